@@ -1,0 +1,1 @@
+"""Topics of a dated text collection and how they change."""

@@ -1,0 +1,1 @@
+"""From files to a vocabulary, shuffled shards and batches."""

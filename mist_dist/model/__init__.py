@@ -1,0 +1,1 @@
+"""MIST and the Kernel Topic Model."""
