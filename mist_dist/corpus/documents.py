@@ -1,10 +1,13 @@
 """Ragged batches of word ids."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
+
+from mist_dist.corpus.ragged import from_lists, offsets_of, positions, to_lists
 
 
 @dataclass(frozen=True)
@@ -34,14 +37,72 @@ class Documents:
     def take(self, chosen: np.ndarray) -> "Documents":
         """The documents at the `chosen` positions, in that order."""
         lengths = self.lengths[chosen]
-        offsets = np.concatenate([[0], lengths.cumsum()])
-        tokens = np.repeat(self.offsets[chosen] - offsets[:-1], lengths) + np.arange(offsets[-1])
-        metadata = None if self.metadata is None else self.metadata.take(chosen)
-        return Documents(
-            self.words[tokens], offsets, self.times[chosen], self.sources[chosen], metadata
-        )
+        words = self.words.take(positions(self.offsets[chosen], lengths))
+        return self._regroup(words, offsets_of(lengths), chosen)
+
+    def keep(self, kept: np.ndarray) -> "Documents":
+        """The documents marked in the (documents,) mask `kept`."""
+        if kept.all():
+            return self
+        chosen = np.flatnonzero(kept)
+        words = self.words[np.repeat(kept, self.lengths)]
+        return self._regroup(words, offsets_of(self.lengths[chosen]), chosen)
 
     def keep_tokens(self, kept: np.ndarray) -> "Documents":
         """The same documents with only the tokens marked in the (tokens,) mask `kept`."""
-        offsets = np.concatenate([[0], kept.cumsum()])[self.offsets]
+        offsets = offsets_of(kept)[self.offsets]
         return Documents(self.words[kept], offsets, self.times, self.sources, self.metadata)
+
+    def cut(self, passage: int) -> tuple["Documents", np.ndarray]:
+        """Cut n tokens into max(1, n // passage) near-equal passages; 0 cuts nothing.
+
+        Returns the passages in order, and for each the position of its document.
+        """
+        owners = np.arange(len(self))
+        if passage == 0 or self.lengths.max(initial=0) < 2 * passage:
+            return self, owners
+        parts = np.maximum(1, self.lengths // passage)
+        owners = np.repeat(owners, parts)
+        rank = positions(np.zeros_like(parts), parts)
+        starts = self.offsets[owners] + rank * self.lengths[owners] // parts[owners]
+        return self._regroup(self.words, np.append(starts, len(self.words)), owners), owners
+
+    @staticmethod
+    def concat(parts: Sequence["Documents"]) -> "Documents":
+        """One or more batches, end to end."""
+        if len(parts) == 1:
+            return parts[0]
+        tables = [part.metadata for part in parts if part.metadata is not None]
+        return Documents(
+            np.concatenate([part.words for part in parts]),
+            offsets_of(np.concatenate([part.lengths for part in parts])),
+            np.concatenate([part.times for part in parts]),
+            np.concatenate([part.sources for part in parts]),
+            pa.concat_tables(tables).combine_chunks() if tables else None,
+        )
+
+    def to_table(self) -> pa.Table:
+        """One row per document, as stored in shards."""
+        columns = {
+            "words": to_lists(self.words, self.offsets),
+            "time": self.times,
+            "source": self.sources,
+        }
+        if self.metadata is not None:
+            fields = [column.combine_chunks() for column in self.metadata.columns]
+            columns["metadata"] = pa.StructArray.from_arrays(fields, self.metadata.column_names)
+        return pa.table(columns)
+
+    @staticmethod
+    def from_table(table: pa.Table) -> "Documents":
+        words, offsets = from_lists(table["words"])
+        metadata = None
+        if "metadata" in table.column_names:
+            metadata = pa.Table.from_struct_array(table["metadata"].combine_chunks())
+        times, sources = (np.array(table[name]) for name in ("time", "source"))
+        return Documents(np.array(words), offsets, times, sources, metadata)
+
+    def _regroup(self, words: np.ndarray, offsets: np.ndarray, origins: np.ndarray) -> "Documents":
+        """New documents, each with the time, source and metadata of the one at `origins`."""
+        metadata = None if self.metadata is None else self.metadata.take(origins)
+        return Documents(words, offsets, self.times[origins], self.sources[origins], metadata)

@@ -1,0 +1,59 @@
+"""Arithmetic on flat values plus offsets."""
+
+import itertools
+
+import numpy as np
+import pyarrow as pa
+
+SORT_TOKENS = 1 << 16  # sorted at once, which stays in the processor's cache
+
+
+def offsets_of(lengths: np.ndarray) -> np.ndarray:
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+def positions(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """The ranges [start, start + length), end to end."""
+    offsets = offsets_of(lengths)
+    flat = np.repeat(starts - offsets[:-1], lengths)
+    flat += np.arange(offsets[-1])
+    return flat
+
+
+def spans(offsets: np.ndarray, size: int) -> list[tuple[int, int]]:
+    """Consecutive (start, stop) ranges of rows that hold about `size` values each."""
+    cuts = np.searchsorted(offsets, np.arange(size, offsets[-1], size)).tolist()
+    bounds = sorted({0, *cuts, len(offsets) - 1})
+    return list(itertools.pairwise(bounds))
+
+
+def distinct_per_row(values: np.ndarray, offsets: np.ndarray, size: int) -> np.ndarray:
+    """Each row's distinct values, end to end. The values lie in range(size)."""
+    bits = size.bit_length()
+    distinct = [values[:0]]
+    for start, stop in spans(offsets, SORT_TOKENS):
+        kind = np.int32 if (stop - start) << bits < 2**31 else np.int64
+        rows = np.arange(stop - start, dtype=kind) << bits
+        keys = np.repeat(rows, np.diff(offsets[start : stop + 1]))
+        keys |= values[offsets[start] : offsets[stop]]
+        keys.sort()
+        new = np.ones(len(keys), bool)
+        np.not_equal(keys[1:], keys[:-1], out=new[1:])
+        distinct.append(keys.compress(new) & ((1 << bits) - 1))
+    return np.concatenate(distinct, dtype=np.int32)
+
+
+def to_lists(values: np.ndarray | pa.Array, offsets: np.ndarray) -> pa.LargeListArray:
+    return pa.LargeListArray.from_arrays(offsets, values)
+
+
+def from_lists(lists: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
+    """The flat values and offsets of an Arrow list column, in which null is an empty list."""
+    if isinstance(lists, pa.ChunkedArray):
+        lists = lists.chunk(0) if lists.num_chunks == 1 else lists.combine_chunks()
+    if lists.null_count or pa.types.is_fixed_size_list(lists.type):
+        return lists.flatten(), offsets_of(lists.value_lengths().fill_null(0).to_numpy())
+    offsets = lists.offsets.to_numpy()
+    return lists.flatten(), np.subtract(offsets, offsets[0], dtype=np.int64)
