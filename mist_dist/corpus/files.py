@@ -1,46 +1,96 @@
-"""Reading the wanted columns of CSV, JSON Lines, Parquet and spreadsheet files."""
+"""Finding a corpus's files, and opening each with the reader for its format."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+import zipfile
+import zlib
+from collections.abc import Iterator
+from glob import has_magic
+from lzma import LZMAError
+from pathlib import PurePosixPath
+from typing import IO, Any
 
-import pandas as pd
+import fsspec
 import pyarrow as pa
+from fsspec.compression import compr
 
-from mist_dist.corpus.columns import find_column, to_arrow
+from mist_dist import storage
+from mist_dist.corpus.formats import READERS
+from mist_dist.corpus.frames import Column
 from mist_dist.corpus.settings import DataSettings
 from mist_dist.errors import InputError
 
-PIECE_BYTES = 1 << 22
-
-
-@dataclass(frozen=True)
-class Column:
-    key: str  # its name in the tables that readers yield
-    name: str  # its name in the input
-    setting: str  # what asks for it
-    required: bool = True
-
-
-def locate(columns: list[Column], found: Sequence[Any]) -> dict[str, int]:
-    places = {}
-    for column in columns:
-        place = find_column(column.name, found)
-        if place is not None:
-            places[column.key] = place
-        elif column.required:
-            names = ", ".join(f"{name!s:.40}" for name in found[:30] if name) or "none"
-            raise InputError(
-                f"there is no column {column.name!r}, which {column.setting} needs; "
-                f"the columns are: {names}"
-            )
-    return places
-
-
-def read_frame(frame: Any, columns: list[Column], whole: bool = False) -> Iterator[pa.Table]:
-    places = locate(columns, list(frame.columns))
-    yield pa.table({key: to_arrow(frame.iloc[:, place]) for key, place in places.items()})
+DECOMPRESSORS: dict[str, Any] = {
+    ".gz": compr["gzip"],
+    ".bz2": compr["bz2"],
+    ".xz": compr["xz"],
+    ".zst": lambda file: pa.CompressedInputStream(file, "zstd"),
+}
+UNREADABLE = OSError, EOFError, LZMAError, zlib.error, zipfile.BadZipFile, pa.ArrowException
 
 
 def read_files(url: str, columns: list[Column], settings: DataSettings) -> Iterator[pa.Table]:
-    yield from read_frame(pd.read_parquet(url), columns)
+    """The wanted columns of a file, or of those in a folder or glob in order of name."""
+    fs, path = storage.resolve(url)
+    name = storage.redact(url)
+    try:
+        for file_path in _find(fs, path, name):
+            name = storage.redact(url if file_path == path else file_path)
+            with fs.open(file_path, "rb") as file:
+                try:
+                    yield from _read(file, file_path.partition("?")[0], columns, settings)
+                except InputError as error:
+                    raise InputError(f"{name}: {error}") from None
+    except UnicodeError:
+        raise InputError(
+            f"{name} is not {settings.encoding} text: name its encoding, as in "
+            "data.encoding=cp1252 (Windows), data.encoding=utf-16 or data.encoding=shift_jis"
+        ) from None
+    except UNREADABLE as error:
+        raise InputError(f"cannot read {name}: {error}") from None
+
+
+def _find(fs: fsspec.AbstractFileSystem, path: str, name: str) -> list[str]:
+    if fs.isfile(path):
+        return [path]
+    if fs.isdir(path):
+        inside = {file: file[len(path) :] for file in fs.find(path)}
+        files = [file for file, relative in inside.items() if _is_data(relative)]
+    elif has_magic(path):
+        found = fs.glob(path, detail=True).items()
+        files = [
+            f for f, info in found if info["type"] != "directory" and not _hidden(f.split("/")[-1])
+        ]
+    else:
+        raise InputError(f"{name} does not exist")
+    if not files:
+        raise InputError(f"no file in {name} ends in {', '.join(READERS)}")
+    return sorted(files)
+
+
+def _hidden(path: str) -> bool:
+    """Such as .DS_Store, _SUCCESS, __MACOSX and Excel's ~$ lock files."""
+    return any(part.startswith((".", "_", "~$")) for part in path.split("/"))
+
+
+def _is_data(path: str) -> bool:
+    """A .txt file counts only when named outright: in a folder it is usually a note."""
+    name = PurePosixPath(path.lower())
+    name = name.with_suffix("") if name.suffix in DECOMPRESSORS else name
+    return name.suffix in {*READERS, ".zip"} - {".txt"} and not _hidden(path)
+
+
+def _read(
+    file: IO[bytes], path: str, columns: list[Column], settings: DataSettings
+) -> Iterator[pa.Table]:
+    name = PurePosixPath(path.lower())
+    if name.suffix in DECOMPRESSORS:
+        with DECOMPRESSORS[name.suffix](file) as plain:
+            yield from _read(plain, name.stem, columns, settings)
+    elif name.suffix == ".zip":
+        with zipfile.ZipFile(file) as archive:
+            for member in sorted(filter(_is_data, archive.namelist())):
+                with archive.open(member) as plain:
+                    yield from _read(plain, member, columns, settings)
+    elif name.suffix in READERS:
+        yield from READERS[name.suffix](file, columns, settings)
+    else:
+        raise InputError(f"the name must end in one of {', '.join(READERS)}, to tell its format")

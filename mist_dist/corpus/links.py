@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mist_dist.corpus.columns import filled_text, to_arrow
-from mist_dist.corpus.files import Column, read_files, read_frame
+from mist_dist.corpus.files import read_files
+from mist_dist.corpus.frames import Column, pick_columns
 from mist_dist.corpus.settings import DataSettings
 from mist_dist.errors import InputError
 
@@ -19,13 +20,14 @@ ENDS = ["source", "target"]
 def read_links(links: Any, encoding: str = "utf-8") -> pa.Table:
     """A table `source, target` of string ids, from a file, a DataFrame or pairs of ids."""
     columns = [Column(end, end, "a links table") for end in ENDS]
+    tables: Iterable[pa.Table]
     if isinstance(links, str | os.PathLike):
         tables = read_files(os.fspath(links), columns, DataSettings(encoding=encoding))
     elif isinstance(links, pd.DataFrame | pa.Table):
-        tables = read_frame(links, columns)
+        tables = [pick_columns(links, columns)]
     else:
         try:
-            tables = read_frame(pd.DataFrame(links, columns=ENDS), columns)
+            tables = [pick_columns(pd.DataFrame(links, columns=ENDS), columns)]
         except ValueError:
             raise InputError("links must be a file, a DataFrame or pairs of ids") from None
     parts = [pa.table({end: pa.array([], pa.string()) for end in ENDS})]

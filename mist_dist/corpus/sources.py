@@ -15,14 +15,14 @@ import pyarrow as pa
 from scipy import sparse
 
 from mist_dist.corpus.columns import as_text, is_list, is_missing, to_arrow
-from mist_dist.corpus.files import Column, read_files, read_frame
+from mist_dist.corpus.files import read_files
+from mist_dist.corpus.frames import PIECE_BYTES, Column, even_pieces, pick_columns
 from mist_dist.corpus.ragged import offsets_of, spans, to_lists
 from mist_dist.corpus.settings import DataSettings
 from mist_dist.errors import InputError
 
 FEATURE = "feature:"
 PIECE_TOKENS = 1 << 20
-PIECE_CHARACTERS = 1 << 22
 MOST_DOCUMENT_TOKENS = 20_000_000
 
 
@@ -31,7 +31,7 @@ class InMemory:
     """A corpus held in Python objects, all in the same order.
 
     Attributes:
-        documents: strings, token lists (used untouched), or a sparse documents × words count matrix.
+        documents: strings, token lists (used untouched), or sparse counts, documents × words.
         times: numbers or dates in any spelling.
         metadata: a DataFrame. Its features are `data.features`, or else all but the id column.
         links: a DataFrame or file with columns source and target, or pairs of ids.
@@ -68,9 +68,9 @@ def read_rows(source: Any, settings: DataSettings, needs_time: bool) -> Iterator
     if isinstance(source, InMemory):
         tables = _read_memory(source, columns[2:], needs_time)
     elif isinstance(source, pd.DataFrame | pa.Table):
-        tables = read_frame(source, columns)
+        tables = even_pieces([pick_columns(source, columns)])
     elif isinstance(source, str | os.PathLike):
-        tables = read_files(os.fspath(source), columns, settings)
+        tables = even_pieces(read_files(os.fspath(source), columns, settings))
     else:
         raise InputError(f"a corpus must be a path or a DataFrame, not {type(source).__name__}")
     first = 0
@@ -106,8 +106,8 @@ def _read_memory(source: InMemory, columns: list[Column], needs_time: bool) -> I
     others = {}
     if source.metadata is not None:
         wanted = [replace(columns[0], required=False), *columns[1:]]
-        for table in read_frame(_frame(source.metadata), wanted, whole=True):
-            others = {name: table[name] for name in table.column_names}
+        table = pick_columns(_frame(source.metadata), wanted)
+        others = {name: table[name] for name in table.column_names}
     elif columns[1:]:
         names = ", ".join(feature.name for feature in columns[1:])
         raise InputError(f"metadata is needed, with the features {names}")
@@ -131,7 +131,7 @@ def _read_memory(source: InMemory, columns: list[Column], needs_time: bool) -> I
 
 def _list_pieces(documents: list[Any]) -> Iterator[pa.Array]:
     probes = [d for d in documents[:: len(documents) // 256 + 1] if hasattr(d, "__len__")]
-    size = PIECE_CHARACTERS if probes and isinstance(probes[0], str) else PIECE_TOKENS
+    size = PIECE_BYTES if probes and isinstance(probes[0], str) else PIECE_TOKENS
     step = max(1, size * (len(probes) + 1) // (sum(map(len, probes)) + len(probes) + 1))
     for start in range(0, len(documents), step):
         piece = documents[start : start + step]
