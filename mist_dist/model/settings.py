@@ -1,8 +1,11 @@
-"""Settings of the model and of its training."""
+"""Settings of the model and of its training. `None` means chosen from the corpus."""
 
+import math
 from dataclasses import dataclass
 
 from mist_dist.errors import require, require_choice
+
+TIME_KERNELS = ("matern32", "squared_exponential", "rational_quadratic")
 
 
 @dataclass
@@ -11,14 +14,82 @@ class ModelSettings:
     topics: int = 20
     likelihood: str = "mixture"
 
+    word_kernel: str = "linear"
+    latent_size: int | None = None  # dimensions of h_w
+    inducing_words: int = 200  # under the squared exponential word kernel
+    word_sharing: bool = True  # False gives each word its own GP in each topic
+    embeddings: str | None = None  # a file of word vectors to start the latents from
+
+    time_grid: int | None = None  # times at which topics are normalised; 1 keeps them still
+    topic_kernel: str = "matern32"
+    topic_knots: int | None = None  # inducing times; by default the grid's
+    prevalence_kernel: str = "matern32"
+    prevalence_knots: int = 64  # 0 keeps prevalence still
+    kernel: str | None = None  # prevalence over metadata, as in "rq(time) + president"
+
+    correlations: bool = True
+    correlation_kernel: str = "squared_exponential"
+    correlation_knots: int = 8
+    sharpness: float = 0.25  # product only: the reward per token for using few topics
+
     def __post_init__(self) -> None:
         require_choice("model.kind", self.kind, "mist", "ktm")
         require_choice("model.likelihood", self.likelihood, "mixture", "product")
-        require(2 <= self.topics <= 1000, "model.topics", "from 2 to 1000", self.topics)
+        require_choice("model.word_kernel", self.word_kernel, "linear", "squared_exponential")
+        for name in ("topic_kernel", "prevalence_kernel", "correlation_kernel"):
+            require_choice(f"model.{name}", getattr(self, name), *TIME_KERNELS)
+        _require_within(
+            "model",
+            self,
+            topics=(2, 1000),
+            latent_size=(2, 1024),
+            inducing_words=(2, 1024),
+            time_grid=(1, 256),
+            topic_knots=(1, 256),
+            prevalence_knots=(0, 512),
+            correlation_knots=(1, 64),
+        )
+        require(0 <= self.sharpness <= 10, "model.sharpness", "from 0 to 10", self.sharpness)
+        if self.kind == "ktm":
+            still = "1 under model.kind=ktm, whose topics do not move"
+            require(self.time_grid in (None, 1), "model.time_grid", still, self.time_grid)
+            mixture = "mixture under model.kind=ktm"
+            require(self.likelihood == "mixture", "model.likelihood", mixture, self.likelihood)
+        if not self.word_sharing:
+            linear = "linear when model.word_sharing is false"
+            require(self.word_kernel == "linear", "model.word_kernel", linear, self.word_kernel)
 
 
 @dataclass
 class TrainSettings:
-    epochs: float | None = None
+    epochs: float | None = None  # None: until held-out perplexity stops improving
     seed: int = 0
-    micro_batches: int | None = None
+    batch_tokens: int | None = None  # in one micro-batch
+    micro_batches: int | None = None  # in one step; the number of workers at the first start
+    drawn_words: int | None = None  # sampled for a micro-batch's normaliser, beside its own
+    sweeps: int = 6  # of document inference in a training step, under the mixture
+    rate: float | None = None  # peak learning rate of the dense parameters
+    word_rate: float | None = None  # and of the word table
+    precision: str = "auto"  # of the normaliser's matrix products
+
+    def __post_init__(self) -> None:
+        for name in ("epochs", "rate", "word_rate"):
+            value = getattr(self, name)
+            require(value is None or 0 < value < math.inf, f"train.{name}", "above 0", value)
+        _require_within(
+            "train",
+            self,
+            seed=(0, 2**32 - 1),
+            batch_tokens=(1, 10**8),
+            micro_batches=(1, 4096),
+            drawn_words=(1, 10**8),
+            sweeps=(1, 100),
+        )
+        require_choice("train.precision", self.precision, "auto", "float32", "bfloat16")
+
+
+def _require_within(section: str, settings: object, **ranges: tuple[int, int]) -> None:
+    for name, (low, high) in ranges.items():
+        value = getattr(settings, name)
+        fits = value is None or (hasattr(value, "__index__") and low <= value <= high)
+        require(fits, f"{section}.{name}", f"a whole number from {low} to {high}", value)

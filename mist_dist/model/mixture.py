@@ -1,0 +1,152 @@
+"""The mixture likelihood (the paper's Eq. 1): each word comes from one topic."""
+
+import math
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from mist_dist.gp.bridge import dirichlet_to_gaussian, gaussian_to_dirichlet
+from mist_dist.model.batch import MicroBatch, Tokens, normal
+from mist_dist.model.likelihood import Fit, Globals, Likelihood, gaussian_kl, normaliser_bound
+from mist_dist.model.prevalence import Expected
+from mist_dist.model.softmax import SampledSoftmax
+from mist_dist.model.sweeps import Beliefs, Coupling, Prior, infer
+
+if TYPE_CHECKING:
+    from mist_dist.model.network import Network
+
+FLOOR = 0.01  # this share of the prior is spread evenly, so that no topic is switched off for good
+SCORING_SWEEPS, SCORING_EVERY = 10, 3
+PRACTICE_TOKENS = 8000
+
+
+class Mixture(Likelihood):
+    """p(w | θ) = Σ_k θ_k softmax(β_k)_w, with θ ~ Dirichlet(A · softmax(η)).
+
+    As the concentration A grows, θ becomes the paper's softmax(η). A finite A lets short documents
+    keep to one or two topics, which a Gaussian on η describes badly.
+    """
+
+    basis: Tensor
+
+    def __init__(self, topics: int, grid: int, sweeps: int, precision: torch.dtype) -> None:
+        super().__init__(topics)
+        self.sweeps, self.precision = sweeps, precision
+        self.raw_concentration = nn.Parameter(
+            torch.tensor(math.log(float(os.environ.get("A0", 2))))
+        )
+        self.register_buffer("basis", torch.eye(topics).repeat(grid, 1, 1))
+
+    def dirichlet(self, logits: Tensor) -> Tensor:
+        """A · softmax(μ), for prevalence logits m."""
+        shares = (logits + self.offset).softmax(-1)
+        return self.raw_concentration.exp() * ((1 - FLOOR) * shares + FLOOR / len(self.offset))
+
+    def bridged(self, expected: Expected) -> Tensor:
+        """The Dirichlet prior at each site, weakened by the GP's doubt through the Laplace bridge."""
+        mean, variance = dirichlet_to_gaussian(self.dirichlet(expected.mean.detach()))
+        return gaussian_to_dirichlet(mean, variance + expected.variance.detach())
+
+    def refresh(self, covariance: Tensor) -> None:
+        self.basis.copy_(eigenbasis(covariance))
+
+    def fit(self, network: "Network", batch: MicroBatch, seen: Globals) -> Fit:
+        softmax = self._softmax(network, batch, seen)
+        chances, bridged = softmax.token_chances(), self.bridged(seen.expected)
+        coupling = None if seen.covariance is None else Coupling(seen.covariance, self.basis)
+        prior = Prior.start(seen.expected.of_documents(bridged.detach()), batch.slots, coupling)
+        beliefs = infer(chances, batch.tokens, prior, self.sweeps, EVERY)
+        counts = batch.slots.total(beliefs.counts)
+        words = softmax.objective(beliefs.weights, beliefs.scales, counts)
+        practice = self._practise(batch, chances, bridged, seen.expected.sites, coupling)
+        return Fit(words + practice, beliefs.counts / batch.tokens.lengths, counts)
+
+    def _practise(
+        self,
+        batch: MicroBatch,
+        chances: Tensor,
+        bridged: Tensor,
+        sites: Tensor,
+        coupling: Coupling | None,
+    ) -> Tensor:
+        """The log chance of half the words of some documents, given their other half.
+
+        A, the offset and Σ are fitted by this. Scoring a word by sweeps that have seen it, even
+        with its own count left out, rewards a prior that is far too confident.
+        """
+        documents, device = batch.documents, chances.device
+        stride = min(math.ceil(len(chances) / PRACTICE_TOKENS), len(documents))
+        chosen = np.arange(batch.rng.integers(stride), len(documents), stride)
+        positions = replace(documents, words=np.arange(len(chances)), metadata=None).take(chosen)
+        hidden = batch.rng.random(len(positions.words)) < 0.5
+        (shown, shown_chances), (scored, scored_chances) = (
+            (Tokens(half.offsets, device), chances[torch.as_tensor(half.words, device=device)])
+            for half in (positions.keep_tokens(~hidden), positions.keep_tokens(hidden))
+        )
+        base = bridged.index_select(0, sites[torch.as_tensor(chosen, device=device)])
+        prior = Prior.start(base, batch.slots.take(chosen), coupling)
+        shares = infer(shown_chances, shown, prior, SCORING_SWEEPS, SCORING_EVERY).shares()
+        with torch.no_grad():
+            likelihoods = (scored.spread(shares) * scored_chances).sum(1)
+            gradient = scored.total(scored_chances, (likelihoods + 1e-30).reciprocal())
+        return stride * (shares * gradient).sum()
+
+    def bound(self, network: "Network", batch: MicroBatch, seen: Globals) -> tuple[Tensor, Tensor]:
+        """θ is integrated exactly. The words' topics and η are drawn from their posteriors."""
+        softmax, tokens = self._softmax(network, batch, seen), batch.tokens
+        logits = network.prevalence.draw(seen.expected, batch.rng, 1)[0]
+        base = seen.expected.of_documents(self.dirichlet(logits))
+        coupling = None if seen.covariance is None else Coupling(seen.covariance, self.basis)
+        prior = Prior.start(base, batch.slots, coupling)
+        beliefs = infer(softmax.token_chances(), tokens, prior, self.sweeps, EVERY)
+
+        chances = beliefs.weights * beliefs.scales[:, None]
+        level = torch.as_tensor(batch.rng.random((len(chances), 1), np.float32), device=base.device)
+        topics = (chances.cumsum(1)[:, :-1] < level).sum(1)
+        slots = tokens.spread(batch.slots.index)
+        features = seen.features[torch.as_tensor(batch.subset.places, device=base.device)]
+        means = (features[:, :-2] * seen.directions[slots, topics]).sum(1) + features[:, -1]
+        normalisers = normaliser_bound(
+            softmax.log_normalisers(), softmax.log_normalisers(batch.subset.check_weights)
+        )
+        words = (means - normalisers[slots, topics]).sum()
+
+        alpha, kl = self._draw_logits(beliefs, batch, seen.covariance)
+        counts = torch.zeros_like(base).index_put_(
+            (tokens.owner, topics), level[:, 0] * 0 + 1, True
+        )
+        strength = alpha.sum(1, keepdim=True)
+        assigned = ((alpha + counts).lgamma() - alpha.lgamma()).sum()
+        assigned += (strength.lgamma() - (strength + tokens.lengths).lgamma()).sum()
+        return words, kl + chances.gather(1, topics[:, None]).log().sum() - assigned
+
+    def _draw_logits(
+        self, beliefs: Beliefs, batch: MicroBatch, covariance: Tensor | None
+    ) -> tuple[Tensor, Tensor]:
+        """The Dirichlet parameters at a draw of η from its Laplace posterior, and that KL."""
+        prior = beliefs.prior.updated(beliefs.counts)
+        if covariance is None or prior.coupling is None or prior.shift is None:
+            return prior.base, prior.base.new_zeros(())
+        curvature = beliefs.counts.clamp(max=1).mean(1, keepdim=True)
+        precision = prior.coupling.variances[batch.slots.index].reciprocal() + curvature
+        shift = prior.shift + precision.rsqrt() * normal(batch.rng, precision)
+        deviation = batch.slots.apply(shift, prior.coupling.back)
+        alpha = prior.base.sum(1, keepdim=True) * (prior.base.log() + deviation).softmax(1)
+        return alpha + 1e-30, gaussian_kl(deviation, -precision.log() / 2, batch.slots, covariance)
+
+    def _softmax(self, network: "Network", batch: MicroBatch, seen: Globals) -> SampledSoftmax:
+        directions = network.words.widen(seen.directions, seen.prior_variance)
+        slots = batch.slots.host[batch.tokens.host_owner]
+        return SampledSoftmax(seen.features, directions, batch.subset, slots, self.precision)
+
+
+import os
+
+EVERY = int(os.environ.get("EVERY", 3))
+
+
+def eigenbasis(covariance: Tensor) -> Tensor:
+    return torch.linalg.eigh(covariance.double())[1].float()

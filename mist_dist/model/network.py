@@ -1,0 +1,165 @@
+"""The model's dense parameters: everything but the word table."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from mist_dist.corpus.documents import Documents
+from mist_dist.gp.wishart import WishartProcess
+from mist_dist.model.batch import MicroBatch, Slots, Tokens, normal
+from mist_dist.model.likelihood import Globals
+from mist_dist.model.mixture import Mixture
+from mist_dist.model.plan import Plan
+from mist_dist.model.prevalence import Design, Prevalence, TimeDesign
+from mist_dist.model.product import SPREAD, Product
+from mist_dist.model.sampling import WordSampler
+from mist_dist.model.softmax import fastest_precision
+from mist_dist.model.timeline import grid_positions
+from mist_dist.model.trajectories import SeparateTrajectories, Trajectories
+from mist_dist.model.words import LinearWords, SquaredExponentialWords, WordKernel
+
+Statistics = dict[str, Tensor]
+import os
+
+E = lambda k, d: float(os.environ.get(k, d))
+
+
+class Network(nn.Module):
+    """MIST, or the Kernel Topic Model: MIST with still topics and a kernel on metadata."""
+
+    grid: Tensor
+
+    def __init__(self, plan: Plan, device: torch.device) -> None:
+        super().__init__()
+        self.plan, self.device = plan, device
+        settings, timeline, topics = plan.model, plan.timeline, plan.model.topics
+        self.register_buffer("grid", timeline.scaled(timeline.grid))
+        self.words: WordKernel = (
+            LinearWords(plan.latent_size)
+            if settings.word_kernel == "linear"
+            else SquaredExponentialWords(plan.latent_size, settings.inducing_words)
+        )
+        drift = None
+        if len(timeline.grid) > 1:
+            drift = timeline.process(
+                timeline.topic_knots, settings.topic_kernel, E("LEN", 0.2), E("DRIFT", 0.3)
+            )
+        moving = Trajectories if settings.word_sharing else SeparateTrajectories
+        self.topics = moving(topics, self.words.size, drift)
+        self.prevalence = Prevalence(topics, _design(plan))
+
+        precision = fastest_precision(plan.train.precision, device)
+        self.likelihood = (
+            Mixture(topics, len(timeline.grid), plan.train.sweeps, precision)
+            if settings.likelihood == "mixture"
+            else Product(topics, self.words, settings.sharpness, precision)
+        )
+        self.wishart = None
+        if settings.correlations:
+            time = timeline.process(timeline.correlation_knots, settings.correlation_kernel, 0.3, 1)
+            spread = E("SPR", 0.7) if settings.likelihood == "mixture" else SPREAD
+            self.wishart = WishartProcess(topics, time, spread)
+        self.to(device)
+
+    def batch(
+        self, documents: Documents, sampler: WordSampler, rng: np.random.Generator, checks: int = 0
+    ) -> MicroBatch:
+        """Send each passage to one of its two nearest grid times, the nearer more often."""
+        grid = self.plan.timeline.grid
+        slots = (grid_positions(documents.times, grid) + rng.random(len(documents))).astype(
+            np.uint16
+        )
+        order = np.argsort(slots, kind="stable")
+        documents = documents.take(order)
+        return MicroBatch(
+            documents,
+            Slots(slots[order].astype(np.int64), len(grid), self.device),
+            Tokens(documents.offsets, self.device),
+            sampler.draw_checked(documents.words, rng, checks)
+            if checks
+            else sampler.draw(documents.words, rng),
+            rng,
+        )
+
+    def objective(self, batch: MicroBatch, rows: Tensor) -> tuple[Tensor, Statistics]:
+        """A scalar with the gradient of the batch's share of the data terms, and its statistics."""
+        seen = self._globals(batch, rows, self.wishart(self.grid) if self.wishart else None)
+        fit = self.likelihood.fit(self, batch, seen)
+        prevalence, statistics = self.prevalence.objective(
+            seen.expected, fit.shares, batch.tokens.lengths
+        )
+        statistics["tokens"] = fit.information
+        statistics["passages"] = batch.slots.total(torch.ones_like(fit.shares[:, 0]))
+        if isinstance(self.likelihood, Product):
+            statistics["typical"] = fit.shares.pow(4).T @ fit.shares
+        return fit.objective + prevalence, statistics
+
+    def empty_statistics(self) -> Statistics:
+        grid, topics, features = len(self.grid), self.plan.model.topics, self.prevalence.weights
+        shapes = {
+            "prevalence_rows": features.row_root.shape[1:],
+            "prevalence_columns": (topics, topics),
+            "tokens": (grid, topics),
+            "passages": (grid,),
+        }
+        if isinstance(self.likelihood, Product):
+            shapes["typical"] = (topics, topics)
+        return {name: torch.zeros(shape, device=self.device) for name, shape in shapes.items()}
+
+    def penalty(self) -> Tensor:
+        """The part of the dense posteriors' KL that has a gradient."""
+        total = self.topics.penalty() + self.prevalence.weights.penalty()
+        return total + self.wishart.weights.penalty() if self.wishart else total
+
+    @torch.no_grad()
+    def refresh(self, statistics: Statistics, rows: Tensor, counts: Tensor) -> None:
+        """Set what has a closed form, from statistics on the scale of the whole corpus.
+
+        `rows` and `counts` are those of some common words, which stand for the vocabulary.
+        """
+        features = self.words.features(rows)[:, :-2]
+        weights = counts / counts.sum()
+        centred = features - weights @ features
+        self.topics.fit_covariance(self.grid, statistics["tokens"], centred.T * weights @ centred)
+        self.prevalence.fit_covariance(
+            statistics["prevalence_rows"], statistics["prevalence_columns"]
+        )
+        if self.wishart:
+            self.wishart.fit_covariance(self.grid, statistics["passages"])
+            self.likelihood.refresh(self.wishart(self.grid))
+        if isinstance(self.likelihood, Product):
+            self.likelihood.typical.copy_(
+                nn.functional.normalize(statistics["typical"], 1, eps=1e-30)
+            )
+
+    @torch.no_grad()
+    def bound(self, batch: MicroBatch, rows: Tensor, passages: int) -> dict[str, float]:
+        """Unbiased estimates of the terms of the ELBO of a corpus of that many passages."""
+        covariance, terms = None, {"kl_correlations": rows.new_zeros(())}
+        if self.wishart:
+            weights = self.wishart.weights
+            covariance = self.wishart(self.grid, weights.draw(normal(batch.rng, weights.mean)))
+            terms["kl_correlations"] = weights.kl()
+        words, documents = self.likelihood.bound(
+            self, batch, self._globals(batch, rows, covariance)
+        )
+        mean, log_sd, _ = self.words.parts(rows)
+        spread = (2 * log_sd[:, 0]).expm1() - 2 * log_sd[:, 0]
+        word_kl = (mean.square().sum(1) + mean.shape[1] * spread) / 2
+        scale = passages / len(batch.documents)
+        terms |= {
+            "log_likelihood": scale * words,
+            "kl_documents": scale * documents,
+            "kl_words": word_kl @ torch.as_tensor(batch.subset.check_weights, device=self.device),
+            "kl_topics": self.topics.kl(),
+            "kl_prevalence": self.prevalence.weights.kl(),
+        }
+        return {name: value.item() for name, value in terms.items()}
+
+    def _globals(self, batch: MicroBatch, rows: Tensor, covariance: Tensor | None) -> Globals:
+        features, expected = self.words.features(rows, batch.rng), self.prevalence(batch.documents)
+        return Globals(features, *self.topics(self.grid, batch.rng), expected, covariance)
+
+
+def _design(plan: Plan) -> Design:
+    return TimeDesign(plan.timeline, plan.model.prevalence_kernel)

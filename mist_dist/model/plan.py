@@ -1,0 +1,106 @@
+"""The settings a run really uses: the user's, with the rest chosen from the corpus."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from mist_dist.corpus.summary import CorpusSummary
+from mist_dist.errors import InputError
+from mist_dist.model.settings import ModelSettings, TrainSettings
+from mist_dist.model.timeline import Timeline, spread_points
+
+FORMAT = 1
+import os
+
+E = lambda k, d: float(os.environ.get(k, d))
+
+
+@dataclass(frozen=True)
+class Plan:
+    """All that is needed to build a model of the right shape. Stored with its weights."""
+
+    model: ModelSettings
+    train: TrainSettings
+    timeline: Timeline
+    metadata: dict[str, Any] | None = None  # how columns and links become kernel inputs
+
+    @property
+    def latent_size(self) -> int:
+        return _given(self.model.latent_size)
+
+    @property
+    def batch_tokens(self) -> int:
+        return _given(self.train.batch_tokens)
+
+    @property
+    def micro_batches(self) -> int:
+        return _given(self.train.micro_batches)
+
+    @property
+    def drawn_words(self) -> int:
+        return _given(self.train.drawn_words)
+
+    def to_json(self) -> dict[str, Any]:
+        return {"format": FORMAT, **asdict(self)}
+
+    @staticmethod
+    def from_json(stored: dict[str, Any]) -> "Plan":
+        if stored["format"] != FORMAT:
+            raise InputError(
+                f"the model has format {stored['format']}, and this release reads format {FORMAT}"
+            )
+        model, train = ModelSettings(**stored["model"]), TrainSettings(**stored["train"])
+        return Plan(model, train, Timeline(**stored["timeline"]), stored["metadata"])
+
+
+def make_plan(
+    summary: CorpusSummary,
+    model: ModelSettings,
+    train: TrainSettings,
+    workers: int,
+    on_gpu: bool = False,
+) -> Plan:
+    grid = model.time_grid or (1 if model.kind == "ktm" else 16)
+    quantiles, distinct = summary.time_quantiles, summary.distinct_times
+    counts = grid, model.topic_knots or grid, model.prevalence_knots, model.correlation_knots
+    points = [spread_points(quantiles, distinct, count) for count in counts]
+    timeline = Timeline(float(quantiles[0]), float(quantiles[-1] - quantiles[0]) or 1.0, *points)
+    model = replace(model, time_grid=grid, latent_size=_latent_size(model, timeline))
+
+    product = model.likelihood == "product"
+    micro_batches = train.micro_batches or workers
+    most_tokens = max(50_000, min(summary.tokens // 200, 1_000_000)) if on_gpu else 50_000
+    tokens = min(max(summary.tokens // (25 * micro_batches), 1000), most_tokens)
+    train = replace(
+        train,
+        micro_batches=micro_batches,
+        batch_tokens=train.batch_tokens or _batch_tokens(summary, tokens, product, on_gpu),
+        drawn_words=train.drawn_words or (1024 if product else 512),
+        rate=train.rate or (0.03 if product else 0.08),
+        word_rate=train.word_rate or (0.1 if product else 0.25),
+    )
+    return Plan(model, train, timeline)
+
+
+def _latent_size(model: ModelSettings, timeline: Timeline) -> int:
+    if not model.word_sharing:
+        knots = len(timeline.topic_knots) if len(timeline.grid) > 1 else 0
+        return (model.topics + 1) * (knots + 1)
+    if model.latent_size:
+        return model.latent_size
+    if model.word_kernel != "linear":
+        return 10
+    # One dimension for each topic, and some for time. Rows come to a multiple of 8 floats.
+    spare = 26 if model.likelihood == "product" else 6
+    return (model.topics + spare + 9) // 8 * 8 - 2
+
+
+def _batch_tokens(summary: CorpusSummary, tokens: int, product: bool, on_gpu: bool) -> int:
+    """The product has a normaliser for each passage, so its batches are limited in passages."""
+    most_passages = 4096 if on_gpu else 512
+    limit = max(1, most_passages * summary.tokens // summary.passages)
+    return min(tokens, limit) if product else tokens
+
+
+def _given(value: int | None) -> int:
+    assert value is not None, "make_plan resolves every setting"
+    return value

@@ -1,0 +1,61 @@
+"""Where on the time axis the model places its grid and its inducing times."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mist_dist.gp.inducing import InducingFeatures
+from mist_dist.gp.kernels import Stationary
+
+# Points follow the documents, but this share of them is spread evenly so that thin periods get some.
+EVEN_SHARE = 0.2
+# Distances past either end, in spans, at which documents outside the corpus's period are scored.
+BEYOND = np.array([0.03, 0.1, 0.3, 1.0])
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """Times on the corpus's axis. Kernels see them as (time - origin) / span, gaps kept."""
+
+    origin: float
+    span: float
+    grid: list[float]  # topics are normalised here, and training rounds documents to these
+    topic_knots: list[float]
+    prevalence_knots: list[float]
+    correlation_knots: list[float]
+
+    def scaled(self, times: np.ndarray | list[float]) -> Tensor:
+        """Kernel inputs, (n, 1). Far enough out, every time looks the same to a kernel."""
+        positions = (np.asarray(times, np.float64) - self.origin) / self.span
+        return torch.from_numpy(positions.clip(-1e3, 1e3).astype(np.float32))[:, None]
+
+    def process(
+        self, knots: list[float], kernel: str, length: float, scale: float
+    ) -> InducingFeatures:
+        return InducingFeatures(Stationary(kernel, length), self.scaled(knots), scale)
+
+    @property
+    def scoring_grid(self) -> np.ndarray:
+        """The grid, continued past both ends."""
+        grid, reach = np.array(self.grid), self.span * BEYOND
+        if len(grid) == 1:
+            return grid
+        return np.concatenate([grid[0] - reach[::-1], grid, grid[-1] + reach])
+
+
+def spread_points(quantiles: np.ndarray, distinct: np.ndarray | None, count: int) -> list[float]:
+    """At most `count` times from the first to the last, closer where documents are dense."""
+    if count < 2:
+        return [float(np.median(quantiles))] * count
+    if distinct is not None and len(distinct) <= count:
+        return distinct.tolist()
+    elapsed = (quantiles - quantiles[0]) / max(np.ptp(quantiles), 1e-300)
+    share = (1 - EVEN_SHARE) * np.linspace(0, 1, len(quantiles)) + EVEN_SHARE * elapsed
+    return np.unique(np.interp(np.linspace(0, 1, count), share, quantiles)).tolist()
+
+
+def grid_positions(times: np.ndarray, grid: np.ndarray | list[float]) -> np.ndarray:
+    """Fractional indices into the grid: 2.25 is a quarter of the way from its point 2 to 3."""
+    return np.interp(times, grid, np.arange(len(grid)))

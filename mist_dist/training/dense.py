@@ -1,0 +1,53 @@
+"""Adam on the dense parameters, held in one flat tensor."""
+
+import torch
+from torch import nn
+import os
+
+E = lambda k, d: float(os.environ.get(k, d))
+
+MOMENTUM, MEMORY = 0.7, 0.98
+# Shares of the peak rate, by the first of these that a parameter's name holds.
+RATES = lambda: {
+    "encoder": E("RE", 0.3),
+    "raw_concentration": E("RC", 1),
+    "raw_": E("RH", 0.4),
+    "wishart.root": E("RW", 0.3),
+    "wishart": E("RF", 1),
+    "offset": E("RO", 0.3),
+    "prevalence": E("RP", 1),
+    "": 1.0,
+}
+
+
+class DenseOptimizer:
+    """Parameters and their gradients become views of two flat tensors.
+
+    A step is then a handful of operations however many parameters there are, one all-reduce
+    carries every gradient, and the state is three tensors for a checkpoint.
+    """
+
+    def __init__(self, network: nn.Module) -> None:
+        named = dict(network.named_parameters())
+        self.values = nn.utils.parameters_to_vector(named.values()).detach()
+        self.gradient, self.rates = torch.zeros_like(self.values), torch.zeros_like(self.values)
+        sizes = [parameter.numel() for parameter in named.values()]
+        parts = (flat.split(sizes) for flat in (self.values, self.gradient, self.rates))
+        self.rates_of = {}
+        for (name, parameter), value, gradient, rate in zip(named.items(), *parts, strict=True):
+            parameter.data, parameter.grad = value.view_as(parameter), gradient.view_as(parameter)
+            rate.fill_(next(share for key, share in RATES().items() if key in name))
+            self.rates_of[name] = rate.view_as(parameter)
+        self.state = {
+            "moment": torch.zeros_like(self.values),
+            "power": torch.zeros_like(self.values),
+            "steps": torch.zeros(()),
+        }
+
+    def step(self, rate: float) -> None:
+        """Climb the gradient."""
+        steps = self.state["steps"].add_(1).item()
+        moment = self.state["moment"].lerp_(self.gradient, 1 - MOMENTUM)
+        power = self.state["power"].lerp_(self.gradient.square(), 1 - MEMORY)
+        scale = rate * (1 - MEMORY**steps) ** 0.5 / (1 - MOMENTUM**steps)
+        self.values.addcmul_(moment * self.rates, (power + 1e-20).rsqrt_(), value=scale)

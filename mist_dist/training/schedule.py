@@ -1,0 +1,58 @@
+"""The learning rate over a run, and when the run ends."""
+
+import math
+from dataclasses import dataclass, field
+
+WARM_UP_STEPS = 3
+FEWEST_STEPS = 150  # before training may stop by itself
+PLATEAU = 0.006  # a gain in perplexity below this, for twice the steps, is no longer worth it
+
+
+@dataclass
+class Schedule:
+    """A constant rate, then a linear fall to zero at the last step.
+
+    Given a number of epochs, the fall takes the last two thirds of them. Otherwise it begins once
+    every passage has been read and held-out perplexity has levelled off, and doubles the run.
+    """
+
+    steps_per_epoch: int
+    fall_from: int | None = None
+    end: int | None = None
+    next_check: int = 25
+    checks: list[list[float]] = field(default_factory=list)  # step and perplexity
+
+    @classmethod
+    def of(cls, steps_per_epoch: int, epochs: float | None) -> "Schedule":
+        if epochs is None:
+            return cls(steps_per_epoch)
+        end = max(1, round(epochs * steps_per_epoch))
+        return cls(steps_per_epoch, end // 3, end)
+
+    def rate(self, step: int) -> float:
+        """The share of the peak rate for the step that follows `step` others."""
+        rising = (step + 1) / WARM_UP_STEPS
+        if self.end is None or self.fall_from is None:
+            return min(rising, 1)
+        return min(rising, 1, (self.end - step) / (self.end - self.fall_from))
+
+    def expected_end(self, step: int) -> int:
+        return self.end or 2 * max(self.next_check, step, self._earliest_fall)
+
+    def check_due(self, step: int) -> bool:
+        return step >= self.next_check or step == self.end
+
+    def record(self, step: int, perplexity: float) -> None:
+        """Checks grow further apart, so that they stay a small part of the run."""
+        self.next_check = step + min(max(25, step // 8), 500)
+        if self.end is not None:
+            return
+        self.checks.append([step, perplexity])
+        earlier = min((value for at, value in self.checks if 2 * at <= step), default=math.inf)
+        latest = min(value for _, value in self.checks[-2:])
+        if step >= self._earliest_fall and not latest < earlier * (1 - PLATEAU):
+            self.fall_from, self.end = step, 2 * step
+
+    @property
+    def _earliest_fall(self) -> int:
+        return max(FEWEST_STEPS, self.steps_per_epoch)

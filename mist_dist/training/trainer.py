@@ -1,0 +1,212 @@
+"""One step of training, the same on one worker and on many."""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mist_dist.corpus.batches import MicroBatches
+from mist_dist.corpus.dataset import Dataset
+from mist_dist.model.batch import MicroBatch
+from mist_dist.model.initialise import initialise
+from mist_dist.model.network import Network
+from mist_dist.model.plan import Plan, make_plan
+from mist_dist.model.sampling import WordSampler
+from mist_dist.model.settings import ModelSettings, TrainSettings
+from mist_dist.parallel.group import Group
+from mist_dist.parallel.optimizer import RowOptimizer
+from mist_dist.parallel.table import WordTable
+from mist_dist.training.dense import DenseOptimizer
+from mist_dist.training.memory import estimate_memory
+from mist_dist.training.schedule import Schedule
+from mist_dist.training.state import State
+from mist_dist.training.validation import Validation
+
+if TYPE_CHECKING:
+    from mist_dist.training.checkpoint import Checkpoint
+
+__all__ = ["Trainer", "estimate_memory"]
+
+REFRESH_STEPS = 8  # between closed-form updates of the posteriors' covariances
+COMMON_WORDS = 1000  # stand for the vocabulary in those updates
+
+
+class Trainer:
+    """A step is a fixed number of micro-batches, dealt out to however many workers there are.
+
+    Each micro-batch draws its words and its noise from the seed, the step and its lane alone. So
+    the step count is the whole random state and data position, and results do not depend on the
+    number of workers.
+    """
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        model_settings: ModelSettings,
+        train_settings: TrainSettings,
+        group: Group,
+        saved: "Checkpoint | None" = None,
+        base: str | None = None,
+    ) -> None:
+        self.dataset, self.group, summary = dataset, group, dataset.summary
+        if saved:
+            plan = Plan.from_json(saved.meta["plan"])
+        else:
+            on_gpu = group.device.type == "cuda"
+            plan = make_plan(summary, model_settings, train_settings, group.size, on_gpu)
+        self.plan, self.model_settings, self.train_settings = plan, plan.model, plan.train
+
+        size = max(1, round(plan.batch_tokens * summary.passages / summary.tokens))
+        self._batches = MicroBatches(dataset, size, plan.micro_batches, plan.train.seed)
+        steps_per_epoch = self._batches.steps_per_epoch
+        self._batch_share = 1 / (steps_per_epoch * plan.micro_batches)
+        self.sampler = WordSampler(
+            summary.vocabulary.passage_counts,
+            summary.passages,
+            summary.passages * self._batch_share,
+            plan.drawn_words,
+        )
+        with torch.random.fork_rng([]):
+            torch.default_generator.manual_seed(plan.train.seed)
+            self.network = Network(plan, group.device)
+        self.table = WordTable(len(summary.vocabulary), plan.latent_size + 2, group)
+        self._rows = RowOptimizer(self.table)
+        self._dense = DenseOptimizer(self.network)
+        self._statistics = self.network.empty_statistics()
+        self._schedule = Schedule.of(steps_per_epoch, plan.train.epochs)
+        self._validation = Validation(dataset, self.network, self.table, self.sampler)
+        self._normalisers: Tensor | None = None
+        self.step = 0
+        self.history: list[dict[str, float]] = []
+        if saved:
+            self._restore(saved)
+        else:
+            initialise(self.network, self.table, dataset)
+
+    @property
+    def done(self) -> bool:
+        return self.step == self._schedule.end
+
+    @property
+    def epoch(self) -> float:
+        return self.step / self._batches.steps_per_epoch
+
+    @property
+    def passages_read(self) -> int:
+        return round(self.epoch * self.dataset.summary.passages)
+
+    @property
+    def tokens_read(self) -> int:
+        return round(self.epoch * self.dataset.summary.tokens)
+
+    @property
+    def expected_steps(self) -> int:
+        return self._schedule.expected_end(self.step)
+
+    def advance(self) -> dict[str, float]:
+        """Take one step on all workers together. Returns metrics on the steps that have them."""
+        lanes = range(self.group.rank, self.plan.micro_batches, self.group.size)
+        batches = [batch for lane in lanes if (batch := self._batch(lane))]
+        local, row_gradient, totals = self._gradients(batches)
+
+        rate = self._schedule.rate(self.step)
+        self._rows.step(local, row_gradient, rate * (self.plan.train.word_rate or 0))
+        self._dense.step(rate * (self.plan.train.rate or 0))
+        self.step += 1
+        for name, running in self._statistics.items():
+            running.lerp_(totals[name] * self._batches.steps_per_epoch, 3 / (self.step + 2))
+        if self.step % REFRESH_STEPS == 2 or self.done:
+            counts = self.dataset.summary.vocabulary.counts[:COMMON_WORDS]
+            rows = self.table.fetch(np.arange(len(counts)))[0]
+            self.network.refresh(self._statistics, rows, rows.new_tensor(counts) + 1)
+        return self._check() if self._schedule.check_due(self.step) else {}
+
+    def finish(self) -> dict[str, float]:
+        """Compute the exact normalisers, and the final metrics under them."""
+        perplexity, self._normalisers = self._validation.exact()
+        self.history[-1][self._validation.name] = perplexity
+        return {name: value for name, value in self.history[-1].items() if name != "step"}
+
+    def state(self) -> State:
+        dense = {f"network.{name}": value for name, value in self.network.state_dict().items()}
+        dense |= {f"optimizer.{name}": value for name, value in self._dense.state.items()}
+        dense |= {f"statistics.{name}": value for name, value in self._statistics.items()}
+        if self._normalisers is not None:
+            dense["normalisers"] = self._normalisers
+        meta = {
+            "plan": self.plan.to_json(),
+            "step": self.step,
+            "schedule": asdict(self._schedule),
+            "history": self.history,
+        }
+        return State(self.table.words, {"rows": self.table.rows, **self._rows.state}, dense, meta)
+
+    def _restore(self, saved: "Checkpoint") -> None:
+        state, stored = self.state(), saved.dense()
+        for name, value in state.dense.items():
+            value.copy_(stored[name])
+        saved.read_share(self.group, state.table)
+        self.step, self.history = saved.meta["step"], saved.meta["history"]
+        self._schedule = Schedule(**saved.meta["schedule"])
+
+    def _batch(self, lane: int, checks: int = 0) -> MicroBatch | None:
+        documents = self._batches.get(self.step, lane)
+        rng = np.random.default_rng([self.plan.train.seed, 4, self.step, lane, checks])
+        return self.network.batch(documents, self.sampler, rng, checks) if len(documents) else None
+
+    def _gradients(self, batches: list[MicroBatch]) -> tuple[Tensor, Tensor, dict[str, Tensor]]:
+        """Fetch rows, compute, send row gradients home, and add up the rest over the workers."""
+        subsets = [batch.subset for batch in batches]
+        rows, route = self.table.fetch(
+            np.concatenate([[], *(s.words for s in subsets)]).astype(int)
+        )
+        gradients, totals = [rows.new_zeros(0, rows.shape[1])], self.network.empty_statistics()
+        self._dense.gradient.zero_()
+        for batch, part in zip(
+            batches, rows.split([len(s.words) for s in subsets] or [0]), strict=False
+        ):
+            objective, statistics = self.network.objective(batch, part.requires_grad_())
+            (objective - self._batch_share * self.network.penalty()).backward()
+            weights = rows.new_tensor(batch.subset.weights * self._batch_share)[:, None]
+            gradients.append(add_prior(part.grad, part.detach(), weights))
+            for name, value in statistics.items():
+                totals[name] += value.detach()
+        gradient = gradients[1] if len(batches) == 1 else torch.cat(gradients)
+
+        parts = [gradient.sum()[None], self._dense.gradient, *totals.values()]
+        summed = self.group.sum(torch.cat([part.flatten() for part in parts]))
+        if not summed.sum().isfinite():
+            raise FloatingPointError(f"the loss is not finite at step {self.step + 1}")
+        for part, total in zip(parts, summed.split([part.numel() for part in parts]), strict=True):
+            part.copy_(total.view_as(part))
+        return *self.table.collect(gradient, route, self.plan.micro_batches > 1), totals
+
+    def _check(self) -> dict[str, float]:
+        """The ELBO for each token, with its terms, and held-out perplexity."""
+        batch, summary = self._batch(self.plan.micro_batches - 1, checks=2), self.dataset.summary
+        assert batch, "the last lane is never empty"
+        bound = self.network.bound(batch, self.table.fetch(batch.subset.words)[0], summary.passages)
+        terms = {name: value / summary.tokens for name, value in bound.items()}
+        elbo = 2 * terms["log_likelihood"] - sum(terms.values())
+        # Workers must stop together, so all go by the first one's figure.
+        estimate = torch.tensor(self._validation.estimate(), device=self.group.device)
+        perplexity = self.group.gather(estimate)[0].item()
+        metrics = {"elbo": elbo, self._validation.name: perplexity, "epoch": self.epoch}
+        metrics |= {f"elbo.{name}": value for name, value in terms.items()}
+        self._schedule.record(self.step, perplexity)
+        self.history.append({"step": self.step, **metrics})
+        return metrics
+
+
+def add_prior(gradient: Tensor, rows: Tensor, weights: Tensor) -> Tensor:
+    """Add `weights` (rows, 1) times the gradient of -KL(q(h) ‖ N(0, I))."""
+    rows[:, -2] = (rows.shape[1] - 2) * (2 * rows[:, -2]).expm1()
+    rows[:, -1] = 0
+    return gradient.addcmul_(rows, weights * KLW, value=-1)
+
+
+import os
+
+KLW = float(os.environ.get("KLW", 1))

@@ -1,0 +1,60 @@
+"""Held-out perplexity while training, and exactly at the end."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mist_dist.corpus.dataset import Dataset
+from mist_dist.model.network import Network
+from mist_dist.model.prediction import MixturePredictor, Predictor, halves, predictor
+from mist_dist.model.sampling import WordSampler
+from mist_dist.model.words import WordSource
+from mist_dist.parallel.table import WordTable
+
+# The product normalises each passage over the vocabulary, so it is scored on fewer of them.
+PRODUCT_PASSAGES = 1000
+
+
+class Validation:
+    """Document completion on the held-out documents. Every worker gets the same figure.
+
+    A corpus too small to hold any out is scored on training passages, and `name` says so.
+    """
+
+    def __init__(
+        self, dataset: Dataset, network: Network, table: WordTable, sampler: WordSampler
+    ) -> None:
+        self._network, self._table = network, table
+        passages, self.name = dataset.validation, "perplexity"
+        if len(passages.words) == 0:
+            passages, self.name = dataset.sample(20_000, 0), "training_perplexity"
+        rng = np.random.default_rng(0)
+        if network.plan.model.likelihood == "product":
+            passages = passages.take(rng.permutation(len(passages))[:PRODUCT_PASSAGES])
+        self._observed, self._scored = halves(passages, rng)
+        self._subset = sampler.draw_checked(passages.words, rng, rounds=2)
+
+    @torch.no_grad()
+    def estimate(self) -> float:
+        """With normalisers from one fixed draw of words, at a cost free of the vocabulary."""
+        words, rows = self._subset.words, self._table.fetch(self._subset.words)[0]
+        weighted = rows.clone()
+        weighted[:, -1] += torch.as_tensor(self._subset.check_weights, device=rows.device).log()
+        source = WordSource(
+            lambda ids: rows[np.searchsorted(words, ids)],
+            lambda: [(torch.from_numpy(words), weighted)],
+        )
+        return self._perplexity(predictor(self._network, source, draws=2))
+
+    def exact(self) -> tuple[float, Tensor | None]:
+        """With exact normalisers, which are returned too where they serve every document."""
+        table = self._table
+        source = WordSource(lambda ids: table.fetch(ids)[0], table.chunks, table.group.gather)
+        model = predictor(self._network, source)
+        normalisers = model.normalisers if isinstance(model, MixturePredictor) else None
+        return self._perplexity(model), normalisers
+
+    def _perplexity(self, model: Predictor) -> float:
+        return math.exp(-model.log_chance(self._observed, self._scored) / len(self._scored.words))
