@@ -1,6 +1,7 @@
 """All settings of a run: defaults, then a YAML file, then `key=value` overrides."""
 
 import difflib
+import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, cast, get_origin, get_type_hints
@@ -11,7 +12,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from mist_dist import storage
 from mist_dist.corpus.settings import DataSettings
-from mist_dist.errors import InputError
+from mist_dist.errors import InputError, require
 from mist_dist.model.settings import ModelSettings, TrainSettings
 from mist_dist.training.settings import CheckpointSettings, ClusterSettings, TrackingSettings
 
@@ -49,6 +50,16 @@ def to_yaml(settings: Settings) -> str:
     return OmegaConf.to_yaml(_redacted(settings))
 
 
+def to_overrides(settings: Settings) -> list[str]:
+    """The `key=value` arguments that turn the defaults into `settings`."""
+    defaults = flatten(Settings())
+    return [
+        f"{key}={value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
+        for key, value in flatten(settings).items()
+        if value != defaults[key]
+    ]
+
+
 def _redacted(settings: Settings) -> dict[str, Any]:
     return {
         section: {
@@ -60,7 +71,7 @@ def _redacted(settings: Settings) -> dict[str, Any]:
 
 
 def _dotted(sections: dict[str, Any]) -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for section, values in sections.items():
         if isinstance(values, dict):
             flat |= {f"{section}.{name}": value for name, value in values.items()}
@@ -93,19 +104,22 @@ def _parse_override(override: str) -> tuple[str, Any]:
         raise InputError(f"settings are given as key=value, such as model.topics=30, not {key!r}")
     if text == "null":
         return key, None
-    if _is_list(_types().get(key)):
-        items = text.removeprefix("[").removesuffix("]").split(",")
-        return key, [item.strip().strip("'\"") for item in items if item.strip()]
-    return key, text
-
-
-def _is_list(hint: Any) -> bool:
-    return any(get_origin(option) is list for option in (hint, *getattr(hint, "__args__", ())))
+    kind = get_origin(_types().get(key))
+    if kind not in (list, dict):
+        return key, text
+    try:
+        value = yaml.load(text if text.startswith(("[", "{")) else f"[{text}]", yaml.BaseLoader)
+    except yaml.YAMLError:
+        value = None
+    example = "[a,b]" if kind is list else "{name: value}"
+    require(isinstance(value, kind), key, f"written like {example}", text)
+    return key, value
 
 
 def _assign(config: DictConfig, key: str, value: Any) -> None:
     known = list(_types())
-    if key not in known:
+    parent = key.rpartition(".")[0]  # one entry of a mapping may be set alone
+    if key not in known and get_origin(_types().get(parent)) is not dict:
         same_name = [other for other in known if other.split(".")[1] == key.split(".")[-1]]
         nearest = same_name or difflib.get_close_matches(key, known, n=1, cutoff=0.5)
         hint = f"Did you mean {nearest[0]}?" if nearest else f"The keys are {', '.join(known)}."

@@ -1,4 +1,4 @@
-"""The ways in which a run ends early, other than bad input."""
+"""The ways in which a run ends early."""
 
 import logging
 import signal
@@ -7,7 +7,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
 
+from mist_dist import storage
+from mist_dist.errors import InputError
+from mist_dist.training.environment import environment
+
 log = logging.getLogger("mist_dist")
+
+FEW_ATTEMPTS = {"AWS_MAX_ATTEMPTS": "2"}
 
 
 class RunError(RuntimeError):
@@ -16,6 +22,20 @@ class RunError(RuntimeError):
 
 class Interrupted(KeyboardInterrupt):
     """A run was asked to stop, and has saved. Commands show the message and exit with 130."""
+
+
+@contextmanager
+def first_contact(url: storage.Url) -> Iterator[None]:
+    """Before any work, a place that cannot be used is bad input, not an outage to wait out."""
+    try:
+        with environment(**FEW_ATTEMPTS):
+            yield
+    except InputError:
+        raise
+    except Exception as error:  # object stores raise their own kinds
+        raise InputError(
+            f"cannot use {storage.redact(url)}: {storage.redact(str(error))}"
+        ) from None
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """What a RUN folder holds, and saving the model that finishes it."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -67,6 +68,17 @@ class RunFolder:
         names = [name for name in storage.list_names(self.url) if not name.startswith(".")]
         if "run.json" not in names and set(names) - {"lock"}:
             raise InputError(f"{self} is not empty and is not a RUN. Choose a new folder.")
+
+
+def absolute(url: storage.Url) -> str:
+    """The same place for a process with another working directory."""
+    return storage.resolve(url)[1] if storage.is_local(url) else os.fspath(url)
+
+
+def remove_if_empty(url: storage.Url) -> None:
+    if storage.is_local(url):  # object stores have no empty folders
+        with suppress(OSError):
+            os.rmdir(absolute(url))
 
 
 def save_model(run: storage.Url, state: State, group: Group, summary: "CorpusSummary") -> None:

@@ -68,7 +68,7 @@ class TrackingSettings:
     experiment: str = "mist"
     name: str | None = None
     parent: str | None = None
-    wait_seconds: float = 120.0
+    wait_seconds: float = 90.0
 
     def __post_init__(self) -> None:
         require(bool(self.experiment), "tracking.experiment", "a name", self.experiment)

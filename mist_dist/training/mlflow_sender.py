@@ -1,0 +1,107 @@
+"""The process that talks to MLflow: one JSON update per input line, one JSON reply per update.
+
+Importing MLflow and creating its database hold the interpreter for seconds, which in the training
+process would be a stall. This file is run as a script and imports nothing else of the package.
+An update may be sent again after any failure, and logs nothing twice.
+"""
+
+import json
+import signal
+import sys
+from typing import Any
+
+KEY_TAG = "mist.run_key"
+BATCH = 1000  # the most metrics that MLflow takes in one request
+
+
+class Sender:
+    """The MLflow run that carries an update's key, which is created if there is none."""
+
+    def __init__(self, update: dict[str, Any]) -> None:
+        from mlflow import MlflowClient
+
+        self.client = client = MlflowClient()
+        experiment = client.get_experiment_by_name(update["experiment"])
+        self.experiment_id = (
+            experiment.experiment_id
+            if experiment
+            else client.create_experiment(update["experiment"], update["artifact_root"])
+        )
+        found = client.search_runs([self.experiment_id], f"tags.`{KEY_TAG}` = '{update['key']}'")
+        tags = {KEY_TAG: update["key"]}
+        if update["parent"]:
+            tags["mlflow.parentRunId"] = update["parent"]
+        run = (
+            found[0] if found else client.create_run(self.experiment_id, None, tags, update["name"])
+        )
+        self.run_id = run.info.run_id
+        self.status = run.info.status
+        self.parameters = dict(run.data.params)
+        self.last_steps = {
+            name: max(point.step for point in client.get_metric_history(self.run_id, name))
+            for name in run.data.metrics
+        }
+
+    def send(self, update: dict[str, Any]) -> dict[str, str]:
+        self._send_parameters(update["parameters"])
+        self._send_points(update["points"])
+        for name, text in update["artifacts"].items():
+            self.client.log_text(self.run_id, text, name)
+        if update["status"] != self.status:
+            change = self.client.update_run
+            if update["status"] != "RUNNING":
+                change = self.client.set_terminated  # type: ignore[assignment]
+            change(self.run_id, update["status"])
+            self.status = update["status"]
+        return {"run_id": self.run_id, "experiment_id": self.experiment_id}
+
+    def _send_parameters(self, parameters: dict[str, str]) -> None:
+        """MLflow cannot change a parameter, so what a resume changes becomes a tag."""
+        from mlflow.entities import Param, RunTag
+
+        differing = {key: new for key, new in parameters.items() if self.parameters.get(key) != new}
+        added = [Param(key, new) for key, new in differing.items() if key not in self.parameters]
+        changed = [
+            RunTag(f"resumed.{key}", new)
+            for key, new in differing.items()
+            if key in self.parameters
+        ]
+        if differing:
+            self.client.log_batch(self.run_id, params=added, tags=changed)
+            self.parameters |= differing
+
+    def _send_points(self, points: list[dict[str, Any]]) -> None:
+        from mlflow.entities import Metric
+
+        metrics = [
+            Metric(name, value, point["time"], point["step"])
+            for point in points
+            for name, value in point["metrics"].items()
+            if point["step"] > self.last_steps.get(name, -1)
+        ]
+        for start in range(0, len(metrics), BATCH):
+            self.client.log_batch(self.run_id, metrics[start : start + BATCH])
+        self.last_steps |= {metric.key: metric.step for metric in metrics}
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a stopping job still has its last metrics
+    replies, sys.stdout = sys.stdout, sys.stderr  # MLflow prints links
+    from mlflow.exceptions import MlflowException
+
+    sender = None
+    for line in sys.stdin:
+        update = json.loads(line)
+        reply: dict[str, Any]
+        try:
+            sender = sender or Sender(update)
+            reply = sender.send(update)
+        except Exception as error:
+            sender = None  # read again what has arrived
+            refused = isinstance(error, MlflowException) and error.get_http_status_code() < 429
+            reply = {"error": str(error), "refused": refused}
+        print(json.dumps(reply), file=replies, flush=True)
+
+
+if __name__ == "__main__":
+    main()
