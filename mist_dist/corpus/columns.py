@@ -13,7 +13,12 @@ from mist_dist.errors import InputError
 
 NO_TEXT = pa.scalar(None, pa.string())
 NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
-MISSING = pa.array(["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NaT", "NULL", "null", "None"])
+MISSING = pa.array(
+    [
+        *("", "-", "NA", "N/A", "n/a", "NaN", "nan", "NaT", "NULL", "null", "None", "\\N"),
+        *("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?"),
+    ]
+)
 
 
 def to_arrow(values: Any) -> pa.Array:

@@ -26,7 +26,9 @@ KEPT = {
         apoio conselho direita estado grupo local maioria obra pessoas poder povo sistema tempo
         trabalhar trabalho valor verdade viagem área
     """,
-    "it": "citta città consiglio forza futuro gente gruppo mondo paese persone stati tempo uomo vita",
+    "it": """
+        citta città consiglio forza futuro gente gruppo mondo paese persone stati tempo uomo vita
+    """,
 }
 
 # Function words that the lists lack.

@@ -1,23 +1,29 @@
 """Reading numbers and dates, however they are spelt."""
 
 import re
+import unicodedata
 import warnings
 from dataclasses import dataclass
-from datetime import datetime
-from functools import lru_cache
+from datetime import date, datetime
+from functools import cache, lru_cache
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from dateutil import parser
 
-from mist_dist.corpus.columns import NO_TEXT, NUMBER, filled_text, matches
+from mist_dist.corpus.columns import NO_TEXT, filled_text, matches
+from mist_dist.corpus.numerals import read_numbers
 from mist_dist.errors import InputError
 
 NO_MOMENT = np.datetime64("NaT", "us")
 ISO = r"^\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?)?"
 CLOCK = r"^(?P<before>[^:]*\d):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:\.\d+)?))?(?P<after>.*)$"
-NUMERIC_DATE = re.compile(r"(?<![\d:./-])(\d{1,2})([./-]) ?(\d{1,2})\2 ?(\d{4}|\d\d)(?![\d:])")
+BARE_YEAR = r"^\d{4}(\.\d+)?$"
+YEAR = r"\d{4}|^\d{3}-\d\d-|[a-z],? (\d\d?,? )?\d{3}\b"
+MONTH_LANGUAGES = ["es", "fr", "de", "it", "pt", "nl", "sv", "da", "pl", "ru", "uk", "tr"]
+DECIMAL_COMMA = r"^([+-]?\d+),(\d\d?|\d{4,})$|^(\d{4}),(\d{3})$"
+NUMERIC_DATE = re.compile(r"(?<![\d:./-])(\d{1,2})([ ./-]) ?(\d{1,2})\2 ?(\d{4})(?![\d:])")
 ZONE_HOURS = {"EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8}
 ZONE_HOURS |= {"PDT": -7, "BST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9, "UTC": 0}
 REWRITES = [  # spellings that dateutil refuses or misreads
@@ -27,9 +33,17 @@ REWRITES = [  # spellings that dateutil refuses or misreads
     (re.compile(r"^(\d{4})[ -]?Q([1-4])$", re.I), lambda m: f"{m[1]}-{3 * int(m[2]) - 2}"),
     (re.compile(r"^Q([1-4])[ -]?(\d{4})$", re.I), lambda m: f"{m[2]}-{3 * int(m[1]) - 2}"),
     (re.compile(r"^\d{4}-W\d\d(-\d)?$"), lambda m: str(datetime.fromisoformat(m[0]).date())),
-    (re.compile(r"(?:GMT|UTC)(?=[+-]\d)| \([\w ]+\)$"), ""),
+    (re.compile(r"(?:GMT|UTC)(?=[+-]\d)| \([\w ]+\)$|(?<=[+-]\d{4}) [A-Z]+$"), ""),
     (re.compile(r"\b(\d{1,2})\. (?=[^\W\d])"), r"\1 "),
 ]
+
+
+class _English(parser.parserinfo):
+    def convertyear(self, year: int, century_specified: bool = False) -> int:
+        return year  # the year 0044 is not 2044
+
+
+ENGLISH = _English()
 
 
 @dataclass
@@ -62,9 +76,13 @@ def read_times(values: pa.Array, date_format: str | None, day_first: bool | None
 
 
 def _read_text(text: pa.Array, date_format: str | None, day_first: bool | None) -> Reading:
-    numeric = matches(text, NUMBER if date_format is None else r"^\d{4}$")
-    numbers = pc.if_else(numeric, text, NO_TEXT).cast(pa.float64()).to_numpy(False)
-    unread = text.is_valid().to_numpy(False) & ~numeric
+    if date_format is None:
+        text = pc.replace_substring_regex(text, DECIMAL_COMMA, r"\1\3.\2\4")
+        numeric = matches(text, r"^[\pN\pZ\s.,'’eE+\-−]+$")
+    else:  # a bare year is still a year, unless the format itself looks like one
+        numeric = matches(text, BARE_YEAR) & (not re.match(BARE_YEAR, f"{date.max:{date_format}}"))
+    numbers = read_numbers(pc.if_else(numeric, text, NO_TEXT), ".").to_numpy(False)
+    unread = text.is_valid().to_numpy(False) & np.isnan(numbers)
     if not unread.any():
         return Reading(numbers)
     moments, zoned = np.full(len(text), NO_MOMENT), np.zeros(len(text), bool)
@@ -133,27 +151,51 @@ def _read_spelling(value: str, day_first: bool | None) -> datetime:
 
 @lru_cache(maxsize=1 << 16)
 def _parse(value: str, day_first: bool | None) -> datetime:
-    text = value
+    text = _in_english(unicodedata.normalize("NFKC", value))
     for pattern, replacement in REWRITES:
         text = pattern.sub(replacement, text)  # type: ignore[call-overload]
-    if not re.search(r"(?<![\d+])\d{4}|\b\d{3}\b", re.sub(r":\d\d[\d.]* ?-\d{4}", "", text)):
+    if not re.search(YEAR, re.sub(r":\d\d[\d.]* ?[+-]\d{4}", "", text)):
         if len(re.findall(r"\d+", text)) < 2:
             raise ValueError("no year")
         raise InputError(
             f"the time {value!r} has no four-digit year: give its format, as in "
             "data.date_format=%d/%m/%y (which reads 69 to 99 as 19xx and the rest as 20xx)"
         )
-    if date := NUMERIC_DATE.search(text):
-        first, second = int(date[1]), int(date[3])
+    if numeric := NUMERIC_DATE.search(text):
+        first, second = int(numeric[1]), int(numeric[3])
         if day_first is None and first != second and max(first, second) <= 12:
             raise ambiguous(value)
         in_order = first > 12 if day_first is None else day_first
         day, month = (first, second) if in_order else (second, first)
-        iso = datetime(int(date[4]), month, day).date().isoformat()
-        text = f"{text[: date.start()]}{iso}{text[date.end() :]}"
+        iso = date(int(numeric[4]), month, day).isoformat()
+        text = f"{text[: numeric.start()]}{iso}{text[numeric.end() :]}"
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        return parser.parse(text, default=datetime(1, 1, 1), tzinfos=_zone_offset)
+        return parser.parse(text, ENGLISH, default=datetime(1, 1, 1), tzinfos=_zone_offset)
+
+
+def _in_english(text: str) -> str:
+    """Translate the month of a date such as "3 de marzo de 2020"."""
+
+    def translate(word: re.Match[str]) -> str:
+        name = word[0].lower()
+        known = len(name) < 3 or name.upper() in ZONE_HOURS or ENGLISH.month(name)
+        return word[0] if known else _foreign_months().get(name, word[0])
+
+    return re.sub(r"[^\W\d]+", translate, re.sub(r" del? |(?<=\d)(er|º|o)\b| [гр]\.$", " ", text))
+
+
+@cache
+def _foreign_months() -> dict[str, str]:
+    from icu4py.messageformat import MessageFormat
+
+    months: dict[str, str] = {}
+    for language in reversed(MONTH_LANGUAGES):
+        names = MessageFormat("{day,date,MMMM} {day,date,LLLL} {day,date,MMM}", language)
+        for month, (english, *_) in enumerate(ENGLISH.MONTHS, 1):
+            spelt = names.format({"day": date(2001, month, 15)})
+            months |= dict.fromkeys(spelt.lower().replace(".", "").split(), english)
+    return months
 
 
 def _zone_offset(name: str | None, offset: int | None) -> int | None:
@@ -175,7 +217,7 @@ def day_orders(values: pa.Array) -> dict[bool | None, str]:
     """An example of a date that must be day-first (True), month-first (False), or either."""
     if not (pa.types.is_string(values.type) or pa.types.is_large_string(values.type)):
         return {}
-    pattern = r"(?:^|\s)(?P<first>\d\d?)[./-] ?(?P<second>\d\d?)[./-] ?\d{4}"
+    pattern = r"(?:^|\s)(?P<first>\d\d?)[ ./-] ?(?P<second>\d\d?)[ ./-] ?\d{4}"
     dates = values.filter(matches(values, pattern))
     parts = pc.extract_regex(dates, pattern)
     first, second = (part.cast(pa.int64()).to_numpy() for part in parts.flatten())

@@ -36,8 +36,9 @@ class Documents:
 
     def take(self, chosen: np.ndarray) -> "Documents":
         """The documents at the `chosen` positions, in that order."""
-        lengths = self.lengths[chosen]
-        words = self.words.take(positions(self.offsets[chosen], lengths))
+        starts = self.offsets[:-1][chosen]
+        lengths = self.offsets[1:][chosen] - starts
+        words = self.words.take(positions(starts, lengths))
         return self._regroup(words, offsets_of(lengths), chosen)
 
     def keep(self, kept: np.ndarray) -> "Documents":

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,7 +11,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mist_dist.corpus.columns import MISSING, NUMBER, filled_text, id_text, matches, spell
+from mist_dist.corpus.columns import filled_text, id_text, matches, spell
+from mist_dist.corpus.numerals import read_numbers
 from mist_dist.corpus.settings import DataSettings
 from mist_dist.corpus.sources import FEATURE, column
 from mist_dist.corpus.times import TimeAxis, TimeSurvey
@@ -26,22 +28,24 @@ class FeatureType:
     kind: str
     axis: TimeAxis | None = None  # how dates are spelt
     separator: str | None = None  # between the items of a list
+    decimal: str = "."
 
     def convert(self, values: pa.Array) -> pa.Array:
         """Raises ValueError if a value is not of this type."""
         if self.kind == "category":
             return filled_text(values, pa.array([""]))  # NA may be Namibia
-        text = filled_text(values, MISSING)
+        text = filled_text(values)
         if self.kind == "number":
-            _require_all(text, NUMBER)
-            return text.cast(pa.float64())
+            numbers = read_numbers(text, self.decimal)
+            _require_all(text, numbers.is_valid())
+            return numbers
         if self.axis is not None:
             times = self.axis.parse(text, allow_missing=True)
             daily = self.axis.kind == "date" or self.axis.whole_days
             moments = pa.array(replace(self.axis, kind="timestamp", zone=None).show(times))
             return moments.cast(pa.date32() if daily else pa.timestamp("us"), safe=False)
         if self.kind == "boolean":
-            _require_all(text, f"(?i)^({'|'.join(BOOLEANS)})$")
+            _require_all(text, pc.is_in(pc.ascii_lower(text), pa.array(list(BOOLEANS))))
             return _map_distinct(text, lambda value: BOOLEANS[value.lower()], pa.bool_())
         if self.kind == "point":
             return _map_distinct(text, _point, pa.list_(pa.float64()))
@@ -54,15 +58,22 @@ class FeatureSurvey:
     def __init__(self, name: str, settings: DataSettings) -> None:
         self.name = name
         separator = settings.list_separators.get(name)
-        kinds = ["list"] if separator else ["boolean", "number", "point", "list"]
-        self.fitting = [FeatureType(kind, separator=separator) for kind in kinds]
+        self.fitting = [FeatureType("list", separator=separator)]
+        if separator is None:
+            numbers = [FeatureType("number", decimal=mark) for mark in settings.decimal or ".,"]
+            self.fitting[:0] = [FeatureType("boolean"), *numbers, FeatureType("point")]
         self.dates: TimeSurvey | None = TimeSurvey(None, settings.day_first)
         self.formatted_dates = TimeSurvey(settings.date_format) if settings.date_format else None
-        self.filled = False
+        self.values = self.numbers = 0  # distinct within each piece
+        self.examples: dict[str, str] = {}
 
     def add(self, values: pa.Array) -> None:
         text = filled_text(values).drop_null().unique()
-        self.filled |= len(text) > 0
+        numeric = matches(text, r"^[+-]?\d[\d.,]*$")
+        self.values, self.numbers = self.values + len(text), self.numbers + int(numeric.sum())
+        for kind, marked in ("word", ~numeric), ("comma", matches(text, ",")):
+            if marked.any():
+                self.examples.setdefault(kind, text[int(marked.argmax())].as_py())
         self.fitting = [kind for kind in self.fitting if _succeeds(kind.convert, text)]
         if matches(text, r"^0\d+$").any():  # codes, such as postal ones
             self.fitting = [kind for kind in self.fitting if kind.kind != "number"]
@@ -72,13 +83,23 @@ class FeatureSurvey:
             self.formatted_dates = None
 
     def result(self) -> FeatureType:
-        if not self.filled:
+        if not self.values:
             raise InputError(f"the feature {self.name!r} has no values")
+        if "comma" in self.examples and sum(kind.kind == "number" for kind in self.fitting) > 1:
+            raise InputError(
+                f"the comma in {self.examples['comma']!r}, of the feature {self.name!r}, could "
+                'mark decimals or thousands: set data.decimal="," or data.decimal="."'
+            )
         if self.fitting:
             return self.fitting[0]
         survey = self.formatted_dates or self.dates
         if survey is not None and (axis := survey.axis()).is_calendar:
             return FeatureType("date", axis)
+        if 2 * self.numbers > self.values and "word" in self.examples:
+            logging.getLogger("mist_dist").warning(
+                f"the feature {self.name!r} is taken as a category, because "
+                f"{self.examples['word']!r} is not a number"
+            )
         return FeatureType("category")
 
 
@@ -101,8 +122,8 @@ def _succeeds(function: Callable[[pa.Array], Any], text: pa.Array) -> bool:
     return True
 
 
-def _require_all(text: pa.Array, pattern: str) -> None:
-    misfits = text.filter(pc.invert(pc.match_substring_regex(text, pattern)))
+def _require_all(text: pa.Array, fits: pa.Array) -> None:
+    misfits = text.filter(pc.invert(fits)).drop_null()
     if len(misfits):
         raise ValueError(f"one value is {misfits[0].as_py()!r}")
 

@@ -2,7 +2,7 @@
 
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from glob import has_magic
 from lzma import LZMAError
 from pathlib import PurePosixPath
@@ -10,21 +10,30 @@ from typing import IO, Any
 
 import fsspec
 import pyarrow as pa
+from botocore.exceptions import BotoCoreError
 from fsspec.compression import compr
 
 from mist_dist import storage
-from mist_dist.corpus.formats import READERS
+from mist_dist.corpus.cells import read_csv, read_workbook
 from mist_dist.corpus.frames import Column
+from mist_dist.corpus.records import read_json, read_parquet
 from mist_dist.corpus.settings import DataSettings
 from mist_dist.errors import InputError
 
+Reader = Callable[[IO[bytes], list[Column], DataSettings], Iterator[pa.Table]]
+READERS: dict[str, Reader] = {
+    **dict.fromkeys([".csv", ".tsv", ".tab", ".txt"], read_csv),
+    **dict.fromkeys([".jsonl", ".ndjson", ".json"], read_json),
+    **dict.fromkeys([".parquet", ".pq"], read_parquet),
+    **dict.fromkeys([".xlsx", ".xlsm", ".xls", ".ods"], read_workbook),
+}
 DECOMPRESSORS: dict[str, Any] = {
     ".gz": compr["gzip"],
     ".bz2": compr["bz2"],
     ".xz": compr["xz"],
     ".zst": lambda file: pa.CompressedInputStream(file, "zstd"),
 }
-UNREADABLE = OSError, EOFError, LZMAError, zlib.error, zipfile.BadZipFile, pa.ArrowException
+DAMAGED = EOFError, LZMAError, zlib.error, zipfile.BadZipFile, pa.ArrowException
 
 
 def read_files(url: str, columns: list[Column], settings: DataSettings) -> Iterator[pa.Table]:
@@ -44,14 +53,18 @@ def read_files(url: str, columns: list[Column], settings: DataSettings) -> Itera
             f"{name} is not {settings.encoding} text: name its encoding, as in "
             "data.encoding=cp1252 (Windows), data.encoding=utf-16 or data.encoding=shift_jis"
         ) from None
-    except UNREADABLE as error:
-        raise InputError(f"cannot read {name}: {error}") from None
+    except (OSError, BotoCoreError, *DAMAGED) as error:
+        raise InputError(f"cannot read {name}: {storage.redact(str(error))}") from None
 
 
 def _find(fs: fsspec.AbstractFileSystem, path: str, name: str) -> list[str]:
-    if fs.isfile(path):
+    try:
+        kind = fs.info(path)["type"]  # unlike isfile, this reports a store that cannot be reached
+    except FileNotFoundError:
+        kind = None
+    if kind == "file":
         return [path]
-    if fs.isdir(path):
+    if kind == "directory":
         inside = {file: file[len(path) :] for file in fs.find(path)}
         files = [file for file, relative in inside.items() if _is_data(relative)]
     elif has_magic(path):

@@ -33,7 +33,7 @@ def locate(columns: list[Column], found: Sequence[Any]) -> dict[str, int]:
         if place is not None:
             places[column.key] = place
         elif column.required:
-            names = ", ".join(f"{name!s:.40}" for name in found[:30] if name is not None) or "none"
+            names = ", ".join(f"{name!s:.40}" for name in found[:30] if name != "") or "none"
             raise InputError(
                 f"there is no column {column.name!r}, which {column.setting} needs; "
                 f"the columns are: {names}"

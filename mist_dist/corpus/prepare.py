@@ -185,6 +185,7 @@ def _log_outcome(dataset: Dataset, base: CorpusSummary | None) -> None:
     new = "" if base is None else f" ({words - len(base.vocabulary):,} new)"
     listed = f" (see {storage.redact(dataset.url)}/dropped.csv)" if dropped and dataset.url else ""
     logger.info(
-        f"read {dataset.rows:,} rows: kept {dataset.rows - dropped:,}, dropped {dropped:,}{listed}; "
-        f"{summary.passages:,} training passages, {summary.tokens:,} tokens, {words:,} words{new}"
+        f"read {dataset.rows:,} rows: kept {dataset.rows - dropped:,}, dropped {dropped:,}"
+        f"{listed}; {summary.passages:,} training passages, {summary.tokens:,} tokens, "
+        f"{words:,} words{new}"
     )

@@ -34,7 +34,7 @@ def distinct_per_row(values: np.ndarray, offsets: np.ndarray, size: int) -> np.n
     bits = size.bit_length()
     distinct = [values[:0]]
     for start, stop in spans(offsets, SORT_TOKENS):
-        kind = np.int32 if (stop - start) << bits < 2**31 else np.int64
+        kind: type[np.signedinteger] = np.int32 if (stop - start) << bits < 2**31 else np.int64
         rows = np.arange(stop - start, dtype=kind) << bits
         keys = np.repeat(rows, np.diff(offsets[start : stop + 1]))
         keys |= values[offsets[start] : offsets[stop]]

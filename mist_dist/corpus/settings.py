@@ -23,6 +23,7 @@ class DataSettings:
     sheet: str | None = None  # of a workbook; by default the first with the text column
     date_format: str | None = None  # strptime codes, such as %d.%m.%y
     day_first: bool | None = None  # whether 01/02/2024 is in February
+    decimal: str | None = None  # "." or "," in features; needed when 1,234 could be either
 
     language: str = "auto"  # whose stop words to drop: auto, none, or codes such as en,fr
     stop_words: list[str] = field(default_factory=list)  # dropped as well
@@ -57,6 +58,7 @@ class DataSettings:
         require(self.phrases in lengths, "data.phrases", f"1 to {LONGEST_PHRASE}", self.phrases)
         coded = self.date_format is None or "%" in self.date_format
         require(coded, "data.date_format", "strptime codes such as %d/%m/%Y", self.date_format)
+        require(self.decimal in (None, ".", ","), "data.decimal", '"." or ","', self.decimal)
         try:
             codecs.lookup(self.encoding)
         except LookupError:

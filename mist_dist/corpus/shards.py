@@ -14,6 +14,7 @@ from mist_dist.corpus.tables import parquet_bytes
 
 BLOCK_TOKENS = 1 << 19
 SHARD_TOKENS = 1 << 21
+APPEND_TOKENS = 2048  # the least worth appending to a scratch file
 MOST_SHARDS = 4096  # past this, shards grow instead
 
 
@@ -21,13 +22,24 @@ def deal(pieces: Iterable[Documents], tokens: int, spool: Spool, seed: int) -> I
     """Deal each passage to a random shard at once, then give the shards one by one."""
     count = min(math.ceil(tokens / SHARD_TOKENS), MOST_SHARDS)
     random = np.random.default_rng([seed, 3])
-    for passages in pieces:
+    for passages in _gather(pieces, count * APPEND_TOKENS):
         shards = random.integers(count, size=len(passages), dtype=np.int16)
         table = passages.to_table().take(np.argsort(shards, kind="stable"))
         sizes = np.bincount(shards)
         for shard, stop in zip(np.flatnonzero(sizes), sizes.cumsum()[sizes > 0], strict=True):
             spool.add(f"shard-{shard}", table.slice(stop - sizes[shard], sizes[shard]))
     return _collect(spool, count)
+
+
+def _gather(pieces: Iterable[Documents], tokens: int) -> Iterator[Documents]:
+    waiting: list[Documents] = []
+    for piece in pieces:
+        waiting.append(piece)
+        if sum(len(each.words) for each in waiting) >= tokens:
+            yield Documents.concat(waiting)
+            waiting = []
+    if waiting:
+        yield Documents.concat(waiting)
 
 
 def _collect(spool: Spool, count: int) -> Iterator[pa.Table]:

@@ -33,7 +33,7 @@ class InMemory:
     Attributes:
         documents: strings, token lists (used untouched), or sparse counts, documents × words.
         times: numbers or dates in any spelling.
-        metadata: a DataFrame. Its features are `data.features`, or else all but the id column.
+        metadata: a DataFrame. Its features are `data.features`, or else all its other columns.
         links: a DataFrame or file with columns source and target, or pairs of ids.
         ids: by default the metadata's id column, or else the row numbers.
         vocabulary: the words of a count matrix's columns; by default their numbers.
@@ -52,6 +52,8 @@ def with_default_features(source: Any, settings: DataSettings) -> DataSettings:
     if not isinstance(source, InMemory) or source.metadata is None or settings.features:
         return settings
     roles = {"id", settings.id.casefold(), settings.text.casefold()}
+    if source.times is not None:
+        roles.add(settings.time.casefold())
     names = [str(name) for name in _frame(source.metadata).columns]
     return replace(settings, features=[name for name in names if name.casefold() not in roles])
 

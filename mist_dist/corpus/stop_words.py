@@ -57,6 +57,10 @@ def _places(words: pa.Array) -> np.ndarray:
     return pc.index_in(words, lists.words).fill_null(len(lists.words)).to_numpy()
 
 
+def _in_any(lists: np.ndarray) -> np.ndarray:
+    return np.logical_or.reduce(lists, axis=1)
+
+
 def commonest_language(words: pa.Array, counts: np.ndarray) -> str:
     """The language with the most stop words among these, or English if there are hardly any."""
     hits = counts @ _lists().signals[_places(words)]
@@ -86,7 +90,7 @@ def find_stop_words(
     named, automatic = parse_languages(setting)
     lists, places = _lists(), _places(words)
     if not automatic:
-        return lists.holds[:, named].any(axis=1)[places][codes]
+        return _in_any(lists.holds[:, named])[places][codes]
     stopped = lists.holds[places, 0][codes]
     home = [language for language in named if language]
     signals = lists.signals if home else lists.signals & (np.arange(len(LANGUAGES)) > 0)
@@ -94,7 +98,7 @@ def find_stop_words(
     def per_document(marked_words: np.ndarray) -> np.ndarray:
         return np.diff(offsets_of(marked_words[codes])[offsets])
 
-    telling = np.flatnonzero(signals.any(axis=1)[places][codes])
+    telling = np.flatnonzero(_in_any(signals)[places][codes])
     bounds = np.searchsorted(telling, offsets)
     enough = np.maximum(FEWEST_HITS, LEAST_SHARE * per_document(lettered))
     doubtful = np.flatnonzero(np.diff(bounds) >= enough)

@@ -23,7 +23,7 @@ def map_in_order(
 
     if not ray.is_initialized():
         raise InputError("preparing with several workers needs a Ray cluster: call ray.init first")
-    task = ray.remote(_call)
+    task: Any = ray.remote(_call)
     running: deque[Any] = deque()
     try:
         for item in items:

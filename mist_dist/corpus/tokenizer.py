@@ -23,6 +23,7 @@ MARKUP = "|".join(
         r"[\w.+-]+@[\w-]+\.[\w.-]+",
         r"</?[a-zA-Z]+\d?/?>|^<[a-z]+$|&#?\w+;",  # HTML
         r"\\[a-z]{2,}",  # LaTeX
+        r"^\[\d[\d;]*m",  # terminal colours
     ]
 )
 INVISIBLE = r"[\x{AD}\x{FEFF}\x{2060}\x{200E}\x{200F}\x{202A}-\x{202E}\x{FE0F}]|\(cid:173\)"
