@@ -14,35 +14,30 @@ from mist_dist.model.trajectories import LEVEL
 from mist_dist.model.words import SquaredExponentialWords
 from mist_dist.parallel.table import WordTable
 
-import os
-
-E = lambda k, d: float(os.environ.get(k, d))
-REACH = E("REACH", 2.0)  # length of a topic's first direction
+REACH = 2.0  # length of a topic's first direction
+PRODUCT_GAIN = 1.5  # the product averages directions, so each must be longer
+SAMPLE_TOKENS = 2_000_000
 
 
 @torch.no_grad()
 def initialise(network: Network, table: WordTable, dataset: Dataset) -> None:
-    """Every worker computes the same start, and keeps its own rows of it."""
+    """Fill this worker's rows. All workers must call this together."""
     plan, summary, device = network.plan, dataset.summary, network.device
     rng, topics = np.random.default_rng([plan.train.seed, 3]), plan.model.topics
-    # A passage of a few words says little about which words go together, so take more of those.
-    wanted = max(
-        300_000,
-        10_000 * topics,
-        min(E("SAMP", 200_000) * summary.tokens // summary.passages, 0),
-        1_500_000 * (summary.tokens < 20 * summary.passages),
-    )
-    sample = dataset.sample(int(wanted), plan.train.seed)
-    start = spectral_start(sample, topics, topics + 16, rng)
+    # A short run spends little on its start, too.
+    wanted = min(SAMPLE_TOKENS, max(300_000, (plan.train.epochs or 1) * summary.tokens))
+    start = spectral_start(dataset.sample(int(wanted), plan.train.seed), topics, topics + 4, rng)
+    # Eigenvectors may differ in sign between machines, so all go by the first worker's.
+    start.preferences.copy_(table.group.first(start.preferences.to(device)))
 
     words, latents = start.words, _latents(network, start, rng)
     if plan.model.embeddings:
         vocabulary, size = summary.vocabulary, plan.latent_size
         known, vectors = read_embeddings(plan.model.embeddings, vocabulary, size)
         _set_rows(table, known, vectors)
-        shared, here, there = np.intersect1d(words, known, True, return_indices=True)
+        _, here, there = np.intersect1d(words, known, True, return_indices=True)
         latents = _in_user_space(latents, here, vectors[there], start.weights)
-    latents = latents.to(device)
+    latents = table.group.first(latents.to(device))
     if isinstance(network.words, SquaredExponentialWords):
         points = network.words.inducing.points
         chances = (start.weights[:, 0].double() ** 0.5).numpy()
@@ -56,7 +51,7 @@ def initialise(network: Network, table: WordTable, dataset: Dataset) -> None:
         directions = _regress(
             features - weights.T @ features, start.preferences.to(device), weights
         )
-        gain = E("GAIN", 1.5) if plan.model.likelihood == "product" else 1
+        gain = PRODUCT_GAIN if plan.model.likelihood == "product" else 1
         network.topics.weights.mean[:-1, 0] = gain * directions.T / LEVEL
     directions = network.topics(network.grid[:1])[0][0]
     logits = features @ directions.T
@@ -66,7 +61,7 @@ def initialise(network: Network, table: WordTable, dataset: Dataset) -> None:
 
     owned = table.group.owned(table.words)
     counts = torch.as_tensor(summary.vocabulary.counts[owned.start :: owned.step], device=device)
-    table.rows[:, -2] = -(counts * directions.square().mean()).log1p() / 2 - 0.5
+    table.rows[:, -2] = -(counts * directions.square().mean()).log1p() / 2 - 0.3
     table.rows[:, -1] = ((counts + 0.5) / summary.tokens).log()
     local, mine = _set_rows(table, words, latents)
     table.rows[local, -1] -= excess[mine]
@@ -78,7 +73,7 @@ def _latents(network: Network, start: Start, rng: np.random.Generator) -> Tensor
     if not network.plan.model.word_sharing:
         return pad(start.preferences / (3 * LEVEL), (0, size - topics))
     if network.plan.model.word_kernel == "linear" and size >= topics:
-        spare = E("X0", 0.7) * start.latents.clamp(-3, 3)
+        spare = 0.7 * start.latents.clamp(-3, 3)
         latents = torch.cat([start.preferences / REACH, spare], 1)
     else:
         spread = start.preferences.T @ (start.weights * start.preferences)

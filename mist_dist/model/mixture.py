@@ -12,14 +12,17 @@ from mist_dist.gp.bridge import dirichlet_to_gaussian, gaussian_to_dirichlet
 from mist_dist.model.batch import MicroBatch, Tokens, normal
 from mist_dist.model.likelihood import Fit, Globals, Likelihood, gaussian_kl, normaliser_bound
 from mist_dist.model.prevalence import Expected
+from mist_dist.model.settings import TrainSettings
 from mist_dist.model.softmax import SampledSoftmax
-from mist_dist.model.sweeps import Beliefs, Coupling, Prior, infer
+from mist_dist.model.sweeps import Beliefs, Coupling, Prior, infer, overshoot
 
 if TYPE_CHECKING:
     from mist_dist.model.network import Network
 
 FLOOR = 0.01  # this share of the prior is spread evenly, so that no topic is switched off for good
-SCORING_SWEEPS, SCORING_EVERY = 10, 3
+LEAST_CONCENTRATION = 0.5  # below this, a few words would decide a document's shares outright
+TRAINING_CONCENTRATION = 0.3  # of A, while topics are learnt: see `overshoot`
+SCORING_SWEEPS = 10
 PRACTICE_TOKENS = 8000
 
 
@@ -32,21 +35,22 @@ class Mixture(Likelihood):
 
     basis: Tensor
 
-    def __init__(self, topics: int, grid: int, sweeps: int, precision: torch.dtype) -> None:
+    def __init__(
+        self, topics: int, grid: int, train: TrainSettings, precision: torch.dtype
+    ) -> None:
         super().__init__(topics)
-        self.sweeps, self.precision = sweeps, precision
-        self.raw_concentration = nn.Parameter(
-            torch.tensor(math.log(float(os.environ.get("A0", 2))))
-        )
+        self.sweeps, self.overshoot, self.precision = train.sweeps, train.overshoot, precision
+        self.raw_concentration = nn.Parameter(torch.tensor(0.0))
         self.register_buffer("basis", torch.eye(topics).repeat(grid, 1, 1))
 
     def dirichlet(self, logits: Tensor) -> Tensor:
         """A · softmax(μ), for prevalence logits m."""
         shares = (logits + self.offset).softmax(-1)
-        return self.raw_concentration.exp() * ((1 - FLOOR) * shares + FLOOR / len(self.offset))
+        concentration = LEAST_CONCENTRATION + self.raw_concentration.exp()
+        return concentration * ((1 - FLOOR) * shares + FLOOR / len(self.offset))
 
     def bridged(self, expected: Expected) -> Tensor:
-        """The Dirichlet prior at each site, weakened by the GP's doubt through the Laplace bridge."""
+        """Each site's Dirichlet prior, weakened by the GP's doubt through the Laplace bridge."""
         mean, variance = dirichlet_to_gaussian(self.dirichlet(expected.mean.detach()))
         return gaussian_to_dirichlet(mean, variance + expected.variance.detach())
 
@@ -57,8 +61,10 @@ class Mixture(Likelihood):
         softmax = self._softmax(network, batch, seen)
         chances, bridged = softmax.token_chances(), self.bridged(seen.expected)
         coupling = None if seen.covariance is None else Coupling(seen.covariance, self.basis)
-        prior = Prior.start(seen.expected.of_documents(bridged.detach()), batch.slots, coupling)
-        beliefs = infer(chances, batch.tokens, prior, self.sweeps, EVERY)
+        base = seen.expected.of_documents(TRAINING_CONCENTRATION * bridged.detach())
+        guess = overshoot(chances, batch.tokens, base, self.overshoot)
+        prior = Prior.start(base, batch.slots, coupling)
+        beliefs = infer(chances, batch.tokens, prior, self.sweeps, guess)
         counts = batch.slots.total(beliefs.counts)
         words = softmax.objective(beliefs.weights, beliefs.scales, counts)
         practice = self._practise(batch, chances, bridged, seen.expected.sites, coupling)
@@ -88,7 +94,7 @@ class Mixture(Likelihood):
         )
         base = bridged.index_select(0, sites[torch.as_tensor(chosen, device=device)])
         prior = Prior.start(base, batch.slots.take(chosen), coupling)
-        shares = infer(shown_chances, shown, prior, SCORING_SWEEPS, SCORING_EVERY).shares()
+        shares = infer(shown_chances, shown, prior, SCORING_SWEEPS).shares()
         with torch.no_grad():
             likelihoods = (scored.spread(shares) * scored_chances).sum(1)
             gradient = scored.total(scored_chances, (likelihoods + 1e-30).reciprocal())
@@ -101,7 +107,7 @@ class Mixture(Likelihood):
         base = seen.expected.of_documents(self.dirichlet(logits))
         coupling = None if seen.covariance is None else Coupling(seen.covariance, self.basis)
         prior = Prior.start(base, batch.slots, coupling)
-        beliefs = infer(softmax.token_chances(), tokens, prior, self.sweeps, EVERY)
+        beliefs = infer(softmax.token_chances(), tokens, prior, SCORING_SWEEPS)
 
         chances = beliefs.weights * beliefs.scales[:, None]
         level = torch.as_tensor(batch.rng.random((len(chances), 1), np.float32), device=base.device)
@@ -115,9 +121,7 @@ class Mixture(Likelihood):
         words = (means - normalisers[slots, topics]).sum()
 
         alpha, kl = self._draw_logits(beliefs, batch, seen.covariance)
-        counts = torch.zeros_like(base).index_put_(
-            (tokens.owner, topics), level[:, 0] * 0 + 1, True
-        )
+        counts = tokens.look_up(torch.eye(base.shape[1], device=base.device), topics)
         strength = alpha.sum(1, keepdim=True)
         assigned = ((alpha + counts).lgamma() - alpha.lgamma()).sum()
         assigned += (strength.lgamma() - (strength + tokens.lengths).lgamma()).sum()
@@ -141,11 +145,6 @@ class Mixture(Likelihood):
         directions = network.words.widen(seen.directions, seen.prior_variance)
         slots = batch.slots.host[batch.tokens.host_owner]
         return SampledSoftmax(seen.features, directions, batch.subset, slots, self.precision)
-
-
-import os
-
-EVERY = int(os.environ.get("EVERY", 3))
 
 
 def eigenbasis(covariance: Tensor) -> Tensor:

@@ -19,9 +19,6 @@ from mist_dist.model.trajectories import SeparateTrajectories, Trajectories
 from mist_dist.model.words import LinearWords, SquaredExponentialWords, WordKernel
 
 Statistics = dict[str, Tensor]
-import os
-
-E = lambda k, d: float(os.environ.get(k, d))
 
 
 class Network(nn.Module):
@@ -42,7 +39,7 @@ class Network(nn.Module):
         drift = None
         if len(timeline.grid) > 1:
             drift = timeline.process(
-                timeline.topic_knots, settings.topic_kernel, E("LEN", 0.2), E("DRIFT", 0.3)
+                timeline.topic_knots, settings.topic_kernel, length=0.15, scale=0.25
             )
         moving = Trajectories if settings.word_sharing else SeparateTrajectories
         self.topics = moving(topics, self.words.size, drift)
@@ -50,14 +47,14 @@ class Network(nn.Module):
 
         precision = fastest_precision(plan.train.precision, device)
         self.likelihood = (
-            Mixture(topics, len(timeline.grid), plan.train.sweeps, precision)
+            Mixture(topics, len(timeline.grid), plan.train, precision)
             if settings.likelihood == "mixture"
             else Product(topics, self.words, settings.sharpness, precision)
         )
         self.wishart = None
         if settings.correlations:
             time = timeline.process(timeline.correlation_knots, settings.correlation_kernel, 0.3, 1)
-            spread = E("SPR", 0.7) if settings.likelihood == "mixture" else SPREAD
+            spread = 0.7 if settings.likelihood == "mixture" else SPREAD
             self.wishart = WishartProcess(topics, time, spread)
         self.to(device)
 
@@ -156,9 +153,22 @@ class Network(nn.Module):
         }
         return {name: value.item() for name, value in terms.items()}
 
+    def topic_directions(self, times: np.ndarray, rng: np.random.Generator | None = None) -> Tensor:
+        """The widened directions (times, topics, size + 2) whose softmaxes are the topics.
+
+        No document lies at a corner of the simplex, so under the product a topic is shown as its
+        most typical documents are.
+        """
+        directions, variance = self.topics(self.plan.timeline.scaled(times).to(self.device), rng)
+        if isinstance(self.likelihood, Product):
+            typical = self.likelihood.typical
+            directions, variance = typical @ directions, typical.square() @ variance
+        return self.words.widen(directions, variance)
+
     def _globals(self, batch: MicroBatch, rows: Tensor, covariance: Tensor | None) -> Globals:
         features, expected = self.words.features(rows, batch.rng), self.prevalence(batch.documents)
-        return Globals(features, *self.topics(self.grid, batch.rng), expected, covariance)
+        directions, prior_variance = self.topics(self.grid, batch.rng)
+        return Globals(features, directions, prior_variance, expected, covariance)
 
 
 def _design(plan: Plan) -> Design:

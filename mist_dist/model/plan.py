@@ -1,5 +1,6 @@
 """The settings a run really uses: the user's, with the rest chosen from the corpus."""
 
+import math
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -9,9 +10,6 @@ from mist_dist.model.settings import ModelSettings, TrainSettings
 from mist_dist.model.timeline import Timeline, spread_points
 
 FORMAT = 1
-import os
-
-E = lambda k, d: float(os.environ.get(k, d))
 
 
 @dataclass(frozen=True)
@@ -59,26 +57,30 @@ def make_plan(
     workers: int,
     on_gpu: bool = False,
 ) -> Plan:
-    grid = model.time_grid or (1 if model.kind == "ktm" else 16)
+    product, micro_batches = model.likelihood == "product", train.micro_batches or workers
+    train = replace(
+        train,
+        micro_batches=micro_batches,
+        batch_tokens=train.batch_tokens or _batch_tokens(summary, micro_batches, product, on_gpu),
+        drawn_words=train.drawn_words or (1024 if product else 512),
+        rate=train.rate or (0.03 if product else 0.07),
+        word_rate=train.word_rate or (0.1 if product else 0.2),
+    )
+    grid = model.time_grid or _time_grid(summary, model, train)
     quantiles, distinct = summary.time_quantiles, summary.distinct_times
     counts = grid, model.topic_knots or grid, model.prevalence_knots, model.correlation_knots
     points = [spread_points(quantiles, distinct, count) for count in counts]
     timeline = Timeline(float(quantiles[0]), float(quantiles[-1] - quantiles[0]) or 1.0, *points)
     model = replace(model, time_grid=grid, latent_size=_latent_size(model, timeline))
-
-    product = model.likelihood == "product"
-    micro_batches = train.micro_batches or workers
-    most_tokens = max(50_000, min(summary.tokens // 200, 1_000_000)) if on_gpu else 50_000
-    tokens = min(max(summary.tokens // (25 * micro_batches), 1000), most_tokens)
-    train = replace(
-        train,
-        micro_batches=micro_batches,
-        batch_tokens=train.batch_tokens or _batch_tokens(summary, tokens, product, on_gpu),
-        drawn_words=train.drawn_words or (1024 if product else 512),
-        rate=train.rate or (0.03 if product else 0.08),
-        word_rate=train.word_rate or (0.1 if product else 0.25),
-    )
     return Plan(model, train, timeline)
+
+
+def _time_grid(summary: CorpusSummary, model: ModelSettings, train: TrainSettings) -> int:
+    """A step's cost grows with grid × topics, and a short run cannot resolve a fine grid."""
+    if model.kind == "ktm":
+        return 1
+    steps = (train.epochs or math.inf) * summary.tokens / _given(train.batch_tokens)
+    return int(max(8, min(28, steps / 10, 1000 / model.topics)))
 
 
 def _latent_size(model: ModelSettings, timeline: Timeline) -> int:
@@ -94,8 +96,10 @@ def _latent_size(model: ModelSettings, timeline: Timeline) -> int:
     return (model.topics + spare + 9) // 8 * 8 - 2
 
 
-def _batch_tokens(summary: CorpusSummary, tokens: int, product: bool, on_gpu: bool) -> int:
-    """The product has a normaliser for each passage, so its batches are limited in passages."""
+def _batch_tokens(summary: CorpusSummary, micro_batches: int, product: bool, on_gpu: bool) -> int:
+    """At least 25 steps an epoch. The product normalises each passage, so it takes fewer."""
+    most_tokens = max(50_000, min(summary.tokens // 200, 1_000_000)) if on_gpu else 50_000
+    tokens = min(max(summary.tokens // (25 * micro_batches), 1000), most_tokens)
     most_passages = 4096 if on_gpu else 512
     limit = max(1, most_passages * summary.tokens // summary.passages)
     return min(tokens, limit) if product else tokens

@@ -11,7 +11,7 @@ from torch import Tensor
 from mist_dist.corpus.documents import Documents
 from mist_dist.model.batch import Slots, Tokens, normal
 from mist_dist.model.likelihood import Globals
-from mist_dist.model.mixture import SCORING_EVERY, SCORING_SWEEPS, Mixture, eigenbasis
+from mist_dist.model.mixture import SCORING_SWEEPS, Mixture, eigenbasis
 from mist_dist.model.network import Network
 from mist_dist.model.product import Product
 from mist_dist.model.sweeps import Coupling, Prior, infer
@@ -52,10 +52,12 @@ class Predictor:
     @torch.no_grad()
     def next_words(self, passages: Documents, words: int) -> Tensor:
         """Each passage's distribution over the whole vocabulary, (passages, words)."""
-        result = torch.zeros(len(passages), words)
+        result = torch.empty(len(passages), words)
         for chosen in self._chunks(passages):
+            part = torch.empty(len(chosen), words)
             for ids, chances in self._distributions(passages.take(chosen)):
-                result[torch.from_numpy(chosen)[:, None], ids] = chances.cpu()
+                part.index_copy_(1, ids, chances.cpu())
+            result[chosen] = part
         return result
 
     def _shares(self, passages: Documents) -> Tensor:
@@ -114,7 +116,7 @@ class MixturePredictor(Predictor):
         base = expected.of_documents(self.mixture.bridged(expected))
         prior = Prior.start(base, self._slots(passages), self._coupling)
         chances = self._topic_chances(passages, tokens)
-        return infer(chances, tokens, prior, SCORING_SWEEPS, SCORING_EVERY).shares()
+        return infer(chances, tokens, prior, SCORING_SWEEPS).shares()
 
     def _word_chances(self, observed: Documents, scored: Documents) -> Tensor:
         tokens = Tokens(scored.offsets, self.device)
@@ -195,10 +197,8 @@ class ProductPredictor(Predictor):
 
     def _distributions(self, passages: Documents) -> Iterator[tuple[Tensor, Tensor]]:
         directions = self._draws(passages)[1]
-        normalisers = self.source.log_normalisers(self.network.words, directions)[..., None]
-        for ids, rows in self.source.blocks(normalisers.numel()):
-            features = self.network.words.features(rows.to(self.device))
-            yield ids, exp_((directions @ features.T).sub_(normalisers)).mean(0)
+        for ids, logs in self.source.log_chances(self.network.words, directions):
+            yield ids, exp_(logs).mean(0)
 
 
 def predictor(

@@ -73,8 +73,11 @@ class Prevalence(nn.Module):
         return Expected(features, residual, mean[0], variance[0] + residual[:, None], index)
 
     def draw(self, expected: Expected, rng: np.random.Generator, count: int) -> Tensor:
-        """Draws of m, (count, sites, topics), right in their marginal at each site."""
-        noise = normal(rng, expected.mean.expand(2, count, -1, -1))
+        """Draws of m, (count, sites, topics), right in their marginal at each site.
+
+        All sites share the noise, so that bands are smooth and no site depends on another.
+        """
+        noise = normal(rng, self.weights.mean[:, :1].expand(2, count, 1, -1))
         spread = self.weights.row_variance(expected.features).sqrt().T
         explained = spread * (noise[0] @ self.weights.column_root[0].T)
         return expected.mean + explained + expected.residual.sqrt()[:, None] * noise[1]

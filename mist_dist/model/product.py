@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from mist_dist.model.network import Network
 
 HIDDEN = 128
+MATCH = 4  # logits for each unit of a document's mean word feature along a topic
 SPREAD = 2.0  # standard deviation of η before training, and throughout without correlations
 
 
@@ -34,7 +35,12 @@ class MetaEncoder(nn.Module):
         nn.init.zeros_(self.output.weight)
 
     def forward(
-        self, words: WordKernel, sums: Tensor, lengths: Tensor, mean: Tensor, at: "TopicsAt"
+        self,
+        words: WordKernel,
+        sums: Tensor,
+        lengths: Tensor,
+        mean: Tensor,
+        at: tuple[Tensor, Slots],
     ) -> tuple[Tensor, Tensor]:
         """The evidence for each topic and the log standard deviation, (documents, topics) each."""
         directions, slots = at
@@ -48,12 +54,6 @@ class MetaEncoder(nn.Module):
             hidden = hidden + self.summary(logits / logits.shape[1] ** 0.5)[slots.index]
         shift, log_sd = self.output(nn.functional.silu(hidden)).chunk(2, 1)
         return match + 3 * shift, log_sd.clamp(-4, 3) - 0.5
-
-
-TopicsAt = tuple[Tensor, Slots]
-import os
-
-MATCH = float(os.environ.get("MATCH", 4))
 
 
 class Product(Likelihood):

@@ -67,13 +67,14 @@ class TrainSettings:
     batch_tokens: int | None = None  # in one micro-batch
     micro_batches: int | None = None  # in one step; the number of workers at the first start
     drawn_words: int | None = None  # sampled for a micro-batch's normaliser, beside its own
-    sweeps: int = 6  # of document inference in a training step, under the mixture
+    sweeps: int = 3  # of document inference in a training step, under the mixture
+    overshoot: float = 5.0  # how far past one EM step those sweeps set out
     rate: float | None = None  # peak learning rate of the dense parameters
     word_rate: float | None = None  # and of the word table
     precision: str = "auto"  # of the normaliser's matrix products
 
     def __post_init__(self) -> None:
-        for name in ("epochs", "rate", "word_rate"):
+        for name in ("epochs", "rate", "word_rate", "overshoot"):
             value = getattr(self, name)
             require(value is None or 0 < value < math.inf, f"train.{name}", "above 0", value)
         _require_within(

@@ -14,6 +14,8 @@ from torch.nn.functional import embedding_bag
 from mist_dist.model.sampling import Subset
 from mist_dist.parallel.table import run_starts
 
+SAFE_EXPONENT = 90  # powers of two up to this need no shift: float32 and bfloat16 reach 2^127
+
 
 class SampledSoftmax:
     """One softmax over the words for each of `groups × members` directions.
@@ -43,8 +45,11 @@ class SampledSoftmax:
         scaled = directions.flatten(0, 1) * math.log2(math.e)
         scaled[:, -1] = 0
         logits = self._left @ scaled.to(precision).T
-        top = logits.amax(0)
-        self._mass = logits.sub_(top).exp2_()  # (words, groups · members)
+        top = torch.zeros_like(logits[0])
+        if _largest_logit(features, scaled) > SAFE_EXPONENT:
+            top = logits.amax(0)
+            logits -= top
+        self._mass = logits.exp2_()  # (words, groups · members)
         self._cells = self._mass.view(-1, self._members)
         self._log_shift = top.float().view(groups, -1) * math.log(2)
         self._bias = features[:, -1]
@@ -94,7 +99,7 @@ class SampledSoftmax:
             )
             cells = self._tensor(self._sorted_cells[starts])
             seen += self._cells.index_select(0, cells)
-            _as_integers(self._cells).index_copy_(0, cells, _as_integers(seen.to(residual)))
+            self._cells.index_copy_(0, cells, seen.to(residual))
 
             by_feature = (residual @ self._right).float()
             by_direction = (residual.T @ self._left).float()
@@ -113,8 +118,10 @@ class SampledSoftmax:
         return torch.as_tensor(values, device=self._device)
 
 
-def _as_integers(rows: Tensor) -> Tensor:
-    return rows
+def _largest_logit(features: Tensor, directions: Tensor) -> Tensor:
+    """A bound on the logits' size, by the Cauchy-Schwarz inequality, without a pass over them."""
+    latent, variance = features[:, :-2].norm(dim=1).max(), features[:, -2].max()
+    return latent * directions[:, :-2].norm(dim=1).max() + variance * directions[:, -2].max()
 
 
 def fastest_precision(setting: str, device: torch.device) -> torch.dtype:

@@ -69,7 +69,7 @@ def _leading_directions(
     idf = (passages / matrix.frequencies).log() + 1
     scale = matrix.to_passages(idf.square()).rsqrt()
     directions = normal(rng, scale.expand(-1, size))
-    for _ in range(3):
+    for _ in range(4):
         words = matrix.to_words(directions * scale) * idf.square()
         directions = _whitened(matrix.to_passages(words) * scale, 1.0)
     return directions
@@ -94,7 +94,7 @@ def _cluster(points: Tensor, count: int, rng: np.random.Generator) -> Tensor:
         seeds.append(tried[best])
         gaps = options[best]
     centres = pool[seeds]
-    for _ in range(8):
+    for _ in range(16):
         nearest = (points @ centres.T).max(1).indices
         centres = normalize((1e-3 * centres).index_add_(0, nearest, points))
     # Topics that share a centre, in a corpus with fewer themes than topics, must be able to part.

@@ -20,7 +20,7 @@ class Coupling:
     def __init__(self, covariance: Tensor, basis: Tensor) -> None:
         self.basis, self.back = basis, basis.mT.contiguous()
         self.pull = covariance @ basis
-        self.variances = (self.pull.detach() * basis).sum(1)
+        self.variances = (self.pull * basis).sum(1)
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Prior:
 
         The Dirichlet-multinomial's score in g is that of a multinomial on the expected numbers of
         tables T in a Chinese restaurant. The step is (Σ·score - g) / (1 + h·λ) along each
-        eigenvector of Σ, where h bounds the curvature.
+        eigenvector of Σ, where h stands for the largest curvature.
         """
         if self.coupling is None:
             return self
@@ -51,19 +51,14 @@ class Prior:
             alpha, first = self.alpha, counts.clamp(max=1)
             tables = first.addcmul_(alpha, (counts - first).div_(alpha + 0.5).add_(1).log_())
             predicted = alpha * (tables.sum(1, keepdim=True) / strength)
-            curvature = (tables + predicted).amax(1, keepdim=True) * CURV
-            damping = coupling.variances.index_select(0, slots.index).mul_(curvature).add_(1)
+            curvature = (tables + predicted).amax(1, keepdim=True) / 4
+        damping = 1 + coupling.variances.index_select(0, slots.index) * curvature
         target = slots.apply(tables - predicted, coupling.pull)
         before = 0 if self.shift is None else self.shift
         shift = before + (target - before) / damping
         odds = self.base * slots.apply(shift, coupling.back).clamp(-20, 20).exp()
         alpha = odds * (strength / odds.sum(1, keepdim=True))
         return Prior(self.base, slots, coupling, alpha, shift)
-
-
-import os
-
-CURV = float(os.environ.get("CURV", 0.25))
 
 
 @dataclass(frozen=True)
@@ -82,23 +77,42 @@ class Beliefs:
 
 
 @torch.no_grad()
-def infer(chances: Tensor, tokens: Tokens, prior: Prior, sweeps: int, every: int) -> Beliefs:
-    """Judge each token by the rest of its document, `sweeps` times; move g after `every` few.
+def overshoot(chances: Tensor, tokens: Tokens, alpha: Tensor, power: float) -> Tensor:
+    """A first guess at α + counts: one EM step on θ, taken `power` times as far in log space.
+
+    A few sweeps from here commit each document to its main topics. Topics then part in a fraction
+    of the steps, and end more coherent, than with sweeps that set out from the prior.
+    """
+    before = alpha / alpha.sum(1, keepdim=True)
+    weights = tokens.spread(before).mul_(chances)
+    counts = tokens.total(weights, _normalising(weights))
+    after = counts.add_(before, alpha=3).div_(before).log_().mul_(power).add_(before.log())
+    return after.softmax(1).mul_(tokens.lengths).add_(alpha)
+
+
+@torch.no_grad()
+def infer(
+    chances: Tensor, tokens: Tokens, prior: Prior, sweeps: int, guess: Tensor | None = None
+) -> Beliefs:
+    """Judge each token by the rest of its document, `sweeps` times, moving g after every third.
 
     `chances` (tokens, topics) is the chance of each token's word under each topic, up to a factor
     for each token. Beliefs stay unnormalised, which saves a pass over them in each sweep.
     """
-    ones = chances.new_ones(chances.shape[1])
-    weights = tokens.spread(prior.alpha).mul_(chances)
+    weights = tokens.spread(prior.alpha if guess is None else guess).mul_(chances)
     spare = torch.empty_like(weights)
     for sweep in range(sweeps + 1):
-        scales = (weights @ ones).add_(1e-30).reciprocal_()
+        scales = _normalising(weights)
         counts = tokens.total(weights, scales)
         if sweep == sweeps:
             break
-        if sweep % every == every - 1:
+        if sweep % 3 == 2:
             prior = prior.updated(counts)
         # The margin keeps rounding from making the rest of a document negative.
         torch.index_select(prior.alpha.add(counts, alpha=1 + 1e-6), 0, tokens.owner, out=spare)
         weights, spare = spare.addcmul_(weights, scales[:, None], value=-1).mul_(chances), weights
     return Beliefs(weights, scales, counts, prior)
+
+
+def _normalising(weights: Tensor) -> Tensor:
+    return (weights @ weights.new_ones(weights.shape[1])).add_(1e-30).reciprocal_()

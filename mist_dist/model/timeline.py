@@ -9,7 +9,7 @@ from torch import Tensor
 from mist_dist.gp.inducing import InducingFeatures
 from mist_dist.gp.kernels import Stationary
 
-# Points follow the documents, but this share of them is spread evenly so that thin periods get some.
+# Points follow the documents, but this share is spread evenly, so that thin periods get some.
 EVEN_SHARE = 0.2
 # Distances past either end, in spans, at which documents outside the corpus's period are scored.
 BEYOND = np.array([0.03, 0.1, 0.3, 1.0])

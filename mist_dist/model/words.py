@@ -12,6 +12,8 @@ from mist_dist.gp.inducing import InducingFeatures
 from mist_dist.gp.kernels import Stationary
 from mist_dist.model.batch import normal
 
+TEMPERATURE = 0.75
+
 
 class WordKernel(nn.Module):
     """Word w's logit in direction v is b_w + φ(h_w)·v, plus Gaussian noise of variance a_w · c_v.
@@ -121,12 +123,37 @@ class WordSource:
         total = flat.new_full((len(flat),), -torch.inf)
         for _, rows in self.blocks(len(flat)):
             logits = flat @ kernel.features(rows.to(flat.device)).T
-            top = logits.amax(1, keepdim=True)
-            mass = exp_(logits.sub_(top))
-            total = total.logaddexp(mass.sum(1).log() + top[:, 0])
+            total = total.logaddexp(log_sum_exp_(logits))
         return self.gather(total).logsumexp(0).view(directions.shape[:-1])
+
+    def log_chances(
+        self, kernel: WordKernel, directions: Tensor
+    ) -> Iterator[tuple[Tensor, Tensor]]:
+        """Word ids and their normalised log chances (..., ids), block by block, in two passes."""
+        normalisers = self.log_normalisers(kernel, directions)[..., None]
+        for ids, rows in self.blocks(normalisers.numel()):
+            features = kernel.features(rows.to(directions.device))
+            yield ids, (directions @ features.T).sub_(normalisers)
+
+
+def prior_gradient(rows: Tensor) -> Tensor:
+    """The gradient of -KL(q(h) ‖ N(0, I)) in each row, with the entropy of q scaled down.
+
+    One variance for all of a latent's dimensions overstates the cost of distinctive topics, since
+    a word's few topics pin every dimension. `TEMPERATURE` makes up for some of that.
+    """
+    gradient = -rows
+    gradient[:, -2] = (rows.shape[1] - 2) * (TEMPERATURE - (2 * rows[:, -2]).exp())
+    gradient[:, -1] = 0
+    return gradient
 
 
 def exp_(values: Tensor) -> Tensor:
     """exp in place, through exp2, which is several times faster on CPUs."""
     return values.mul_(math.log2(math.e)).exp2_()
+
+
+def log_sum_exp_(logits: Tensor) -> Tensor:
+    """Of each row, overwriting `logits`."""
+    top = logits.amax(1, keepdim=True)
+    return exp_(logits.sub_(top)).sum(1).log() + top[:, 0]

@@ -39,6 +39,13 @@ class Group:
         dist.all_gather(parts, values.contiguous())
         return torch.stack(parts)
 
+    def first(self, values: Tensor) -> Tensor:
+        """Rank 0's `values`, on every worker."""
+        if self.size > 1:
+            values = values.contiguous()
+            dist.broadcast(values, 0)
+        return values
+
     def exchange(self, values: Tensor, sent: Sequence[int], received: Sequence[int]) -> Tensor:
         """All-to-all: the next `sent[r]` rows go to rank r, and `received[r]` come from it."""
         if self.size == 1:

@@ -4,10 +4,9 @@ import torch
 from torch import Tensor
 
 from mist_dist.parallel.table import WordTable
-import os
 
-E = lambda k, d: float(os.environ.get(k, d))
-PW, B2, EPS, SDR, BR = E("PW", 0.25), E("B2", 0.02), E("EPS", 0.1), E("SDR", 0.5), E("BR", 0.3)
+FORGETTING = 0.02
+SPREAD_RATE, BIAS_RATE = 0.5, 0.3  # relative to the latents'
 
 
 class RowOptimizer:
@@ -24,16 +23,16 @@ class RowOptimizer:
             "steps": rows.new_zeros(len(rows), 1),
         }
         self._rates = rows.new_ones(rows.shape[1])
-        self._rates[-2:] = rows.new_tensor([SDR, BR])
+        self._rates[-2:] = rows.new_tensor([SPREAD_RATE, BIAS_RATE])
 
     def step(self, local: Tensor, gradient: Tensor, rate: float) -> None:
         """Move the distinct `local` rows along `gradient`, which is overwritten."""
         steps = self.state["steps"].index_select(0, local) + 1
         power = self.state["power"].index_select(0, local).float()
-        power.lerp_(gradient.square(), steps.reciprocal().clamp_(min=B2))
+        power.lerp_(gradient.square(), steps.reciprocal().clamp_(min=FORGETTING))
         self.state["steps"].index_copy_(0, local, steps)
         self.state["power"].index_copy_(0, local, power.bfloat16())
         # A floor from the row's other entries keeps noise from moving those that data ignores.
-        floor = power[:, :-2].mean(1, keepdim=True).mul_(EPS).add_(1e-20)
-        gradient.mul_(power.add_(floor).rsqrt_()).mul_(self._rates).mul_(rate * steps**-PW)
+        floor = power[:, :-2].mean(1, keepdim=True).mul_(0.1).add_(1e-20)
+        gradient.mul_(power.add_(floor).rsqrt_()).mul_(self._rates).mul_(rate * steps**-0.25)
         self.table.rows.index_add_(0, local, gradient)

@@ -2,20 +2,15 @@
 
 import torch
 from torch import nn
-import os
-
-E = lambda k, d: float(os.environ.get(k, d))
 
 MOMENTUM, MEMORY = 0.7, 0.98
 # Shares of the peak rate, by the first of these that a parameter's name holds.
-RATES = lambda: {
-    "encoder": E("RE", 0.3),
-    "raw_concentration": E("RC", 1),
-    "raw_": E("RH", 0.4),
-    "wishart.root": E("RW", 0.3),
-    "wishart": E("RF", 1),
-    "offset": E("RO", 0.3),
-    "prevalence": E("RP", 1),
+RATES = {
+    "encoder": 0.3,
+    "raw_concentration": 1.0,
+    "raw_": 0.4,
+    "wishart.root": 0.3,
+    "offset": 0.3,
     "": 1.0,
 }
 
@@ -36,7 +31,7 @@ class DenseOptimizer:
         self.rates_of = {}
         for (name, parameter), value, gradient, rate in zip(named.items(), *parts, strict=True):
             parameter.data, parameter.grad = value.view_as(parameter), gradient.view_as(parameter)
-            rate.fill_(next(share for key, share in RATES().items() if key in name))
+            rate.fill_(next(share for key, share in RATES.items() if key in name))
             self.rates_of[name] = rate.view_as(parameter)
         self.state = {
             "moment": torch.zeros_like(self.values),

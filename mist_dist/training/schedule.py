@@ -4,8 +4,10 @@ import math
 from dataclasses import dataclass, field
 
 WARM_UP_STEPS = 3
-FEWEST_STEPS = 150  # before training may stop by itself
-PLATEAU = 0.006  # a gain in perplexity below this, for twice the steps, is no longer worth it
+FEWEST_CHECKED_STEPS = 30  # between two checks
+FEWEST_STEPS = 200  # before training may stop by itself
+MOST_EPOCHS = 10  # at the peak rate; small corpora gain nothing from more
+PLATEAU = 0.015  # a gain in perplexity below this, for twice the steps, is no longer worth it
 
 
 @dataclass
@@ -19,7 +21,7 @@ class Schedule:
     steps_per_epoch: int
     fall_from: int | None = None
     end: int | None = None
-    next_check: int = 25
+    next_check: int = FEWEST_CHECKED_STEPS
     checks: list[list[float]] = field(default_factory=list)  # step and perplexity
 
     @classmethod
@@ -27,7 +29,7 @@ class Schedule:
         if epochs is None:
             return cls(steps_per_epoch)
         end = max(1, round(epochs * steps_per_epoch))
-        return cls(steps_per_epoch, end // 3, end)
+        return cls(steps_per_epoch, end // 3, end, FEWEST_CHECKED_STEPS * 2)
 
     def rate(self, step: int) -> float:
         """The share of the peak rate for the step that follows `step` others."""
@@ -44,13 +46,14 @@ class Schedule:
 
     def record(self, step: int, perplexity: float) -> None:
         """Checks grow further apart, so that they stay a small part of the run."""
-        self.next_check = step + min(max(25, step // 8), 500)
+        self.next_check = step + min(max(FEWEST_CHECKED_STEPS, step // 8), 500)
         if self.end is not None:
             return
         self.checks.append([step, perplexity])
         earlier = min((value for at, value in self.checks if 2 * at <= step), default=math.inf)
         latest = min(value for _, value in self.checks[-2:])
-        if step >= self._earliest_fall and not latest < earlier * (1 - PLATEAU):
+        improving = latest < earlier * (1 - PLATEAU) and step < MOST_EPOCHS * self.steps_per_epoch
+        if step >= self._earliest_fall and not improving:
             self.fall_from, self.end = step, 2 * step
 
     @property

@@ -15,6 +15,7 @@ from mist_dist.model.network import Network
 from mist_dist.model.plan import Plan, make_plan
 from mist_dist.model.sampling import WordSampler
 from mist_dist.model.settings import ModelSettings, TrainSettings
+from mist_dist.model.words import prior_gradient
 from mist_dist.parallel.group import Group
 from mist_dist.parallel.optimizer import RowOptimizer
 from mist_dist.parallel.table import WordTable
@@ -170,7 +171,7 @@ class Trainer:
             objective, statistics = self.network.objective(batch, part.requires_grad_())
             (objective - self._batch_share * self.network.penalty()).backward()
             weights = rows.new_tensor(batch.subset.weights * self._batch_share)[:, None]
-            gradients.append(add_prior(part.grad, part.detach(), weights))
+            gradients.append(part.grad.addcmul_(prior_gradient(part.detach()), weights))
             for name, value in statistics.items():
                 totals[name] += value.detach()
         gradient = gradients[1] if len(batches) == 1 else torch.cat(gradients)
@@ -190,23 +191,12 @@ class Trainer:
         bound = self.network.bound(batch, self.table.fetch(batch.subset.words)[0], summary.passages)
         terms = {name: value / summary.tokens for name, value in bound.items()}
         elbo = 2 * terms["log_likelihood"] - sum(terms.values())
-        # Workers must stop together, so all go by the first one's figure.
-        estimate = torch.tensor(self._validation.estimate(), device=self.group.device)
-        perplexity = self.group.gather(estimate)[0].item()
-        metrics = {"elbo": elbo, self._validation.name: perplexity, "epoch": self.epoch}
+        metrics = {"elbo": elbo, "epoch": self.epoch}
+        if not self.done:  # `finish` gives the last perplexity, exactly
+            # Workers must stop together, so all go by the first one's figure.
+            estimate = torch.tensor(self._validation.estimate(), device=self.group.device)
+            metrics[self._validation.name] = self.group.first(estimate).item()
+            self._schedule.record(self.step, metrics[self._validation.name])
         metrics |= {f"elbo.{name}": value for name, value in terms.items()}
-        self._schedule.record(self.step, perplexity)
         self.history.append({"step": self.step, **metrics})
         return metrics
-
-
-def add_prior(gradient: Tensor, rows: Tensor, weights: Tensor) -> Tensor:
-    """Add `weights` (rows, 1) times the gradient of -KL(q(h) ‖ N(0, I))."""
-    rows[:, -2] = (rows.shape[1] - 2) * (2 * rows[:, -2]).expm1()
-    rows[:, -1] = 0
-    return gradient.addcmul_(rows, weights * KLW, value=-1)
-
-
-import os
-
-KLW = float(os.environ.get("KLW", 1))

@@ -1,0 +1,53 @@
+"""The topics as text, for a terminal."""
+
+import numpy as np
+import pandas as pd
+
+from mist_dist.analysis.fitted import Fitted
+from mist_dist.analysis.topics import READABLE, topic_words
+from mist_dist.analysis.trends import trends
+from mist_dist.output import printable
+
+BARS = np.array(list("▁▂▃▄▅▆▇█"))
+BAR_COUNT = 24
+
+
+def describe(fitted: Fitted) -> str:
+    """Each topic's share over time, and its words early and late in the period when it lives."""
+    axis, grid = fitted.summary.axis, fitted.time_grid(points=BAR_COUNT)
+    shares = trends(fitted, axis.show(grid) if len(grid) > 1 else None)["share"]
+    shares = shares.to_numpy().reshape(fitted.topics, -1)
+    volume = np.histogram(fitted.summary.time_quantiles, _edges(grid))[0]
+    volume = volume / volume.sum()
+
+    times = axis.show(grid if fitted.moves else grid[:1])
+    table = topic_words(fitted, times if len(grid) > 1 else None, top=9, relevance=READABLE)
+    words = table["word"].to_numpy().reshape(fitted.topics, len(times), -1)
+    lines = []
+    if len(grid) > 1:
+        first, last = map(_short, axis.show(grid[[0, -1]]))
+        lines += [f"Bars show each topic's share from {first} to {last}.", ""]
+    for topic in np.argsort(-(shares @ volume), kind="stable"):
+        share = shares[topic]
+        heading = f"Topic {topic:<3} {share @ volume:5.1%}"
+        if len(grid) > 1:
+            bars = "".join(BARS[np.rint(7 * share / share.max()).astype(int)])
+            heading += (
+                f"  {bars}  peak {share.max():.0%}, {_short(axis.show(grid)[share.argmax()])}"
+            )
+        written = (share * volume).cumsum() / (share @ volume)
+        lines.append(heading)
+        for place in np.unique(np.searchsorted(written, [0.1, 0.9])) if fitted.moves else [0]:
+            when = f"{_short(times[place])}  " if fitted.moves else ""
+            lines.append(f"    {when}{printable(', '.join(words[topic, place]))}")
+    return "\n".join(lines)
+
+
+def _edges(grid: np.ndarray) -> np.ndarray:
+    return np.concatenate([[-np.inf], (grid[1:] + grid[:-1]) / 2, [np.inf]])
+
+
+def _short(time: object) -> str:
+    if isinstance(time, np.datetime64 | pd.Timestamp):
+        return str(time).replace("T", " ")[:16].removesuffix(" 00:00")
+    return f"{time:.7g}" if isinstance(time, float) else str(time)

@@ -1,0 +1,16 @@
+"""Long tables from arrays."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from torch import Tensor
+
+
+def long_table(axes: dict[str, Any], **values: Tensor | np.ndarray) -> pd.DataFrame:
+    """One row for each cell of arrays whose axes have these names and labels, in that order."""
+    places = np.indices([len(labels) for labels in axes.values()]).reshape(len(axes), -1)
+    columns = {name: np.asarray(axes[name])[at] for name, at in zip(axes, places, strict=True)}
+    for name, cells in values.items():
+        columns[name] = (cells.cpu().numpy() if isinstance(cells, Tensor) else cells).ravel()
+    return pd.DataFrame(columns)

@@ -1,0 +1,140 @@
+"""What each command does. Each imports only what it needs, since torch takes a second or two."""
+
+import json
+from argparse import Namespace
+from collections.abc import Callable
+from importlib.resources import files
+from typing import TYPE_CHECKING, Any
+
+from mist_dist import output
+from mist_dist.config import flatten, load_settings
+from mist_dist.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from mist_dist.analysis.fitted import Fitted
+
+# The data settings that say how a file is laid out. The others belong to the trained model.
+LAYOUT_KEYS = ("text", "time", "id", "encoding", "sheet", "date_format", "day_first", "links")
+
+
+def train(args: Namespace, base: str | None = None) -> None:
+    from mist_dist.analysis.overview import describe
+    from mist_dist.training import run
+
+    run.train(args.corpus, args.out, load_settings(args.config, args.settings), base)
+    print(describe(_fitted(args.out)))
+
+
+def example(args: Namespace) -> None:
+    args.corpus = str(files("mist_dist") / "data" / "sotu.parquet")
+    train(args)
+
+
+def update(args: Namespace) -> None:
+    inherited = _fitted(args.run).summary.settings
+    layout = {key: getattr(inherited, key) for key in ("text", "time", "id")}
+    args.settings = [*(f"data.{key}={name}" for key, name in layout.items()), *args.settings]
+    train(args, base=args.run)
+
+
+def prepare(args: Namespace) -> None:
+    from mist_dist.training.run import prepare_dataset
+
+    dataset = prepare_dataset(args.corpus, args.out, load_settings(args.config, args.settings))
+    summary, dropped = dataset.summary, len(dataset.dropped)
+    counts = {"rows": dataset.rows, "kept": dataset.rows - dropped, "dropped": dropped}
+    sizes = {"words": len(summary.vocabulary), "passages": summary.passages}
+    print(json.dumps(counts | sizes | {"tokens": summary.tokens}))
+
+
+def submit(args: Namespace) -> int:
+    from mist_dist.training import submit
+
+    settings = load_settings(args.config, args.settings)
+    return submit.submit(args.corpus, args.out, settings, args.address, args.detach)
+
+
+def job(args: Namespace) -> int:
+    from mist_dist.training.submit import show_job, stop_job
+
+    return (show_job if args.action == "show" else stop_job)(args.address, args.job)
+
+
+def topics(args: Namespace) -> None:
+    from mist_dist.analysis.topics import topic_words
+
+    output.check_destination(args.out)
+    table = topic_words(_fitted(args.run), args.at, args.top, args.relevance)
+    if args.out:
+        return output.emit(table, args.out)
+    for (topic, time), rows in table.groupby(["topic", "time"], sort=False, dropna=False):
+        pairs = zip(rows["word"], rows["probability"], strict=True)
+        words = output.printable(", ".join(f"{word} {chance:.3f}" for word, chance in pairs))
+        print(f"topic {topic:<3} {'' if rows['time'].isna().all() else time}  {words}")
+
+
+def trends(args: Namespace) -> None:
+    from mist_dist.analysis.trends import trends
+
+    _answer(args, trends, args.at, args.by, args.level)
+
+
+def correlations(args: Namespace) -> None:
+    from mist_dist.analysis.trends import correlations
+
+    _answer(args, correlations, args.at)
+
+
+def trajectory(args: Namespace) -> None:
+    from mist_dist.analysis.words import word_trajectory
+
+    _answer(args, word_trajectory, args.word, args.topic, args.at, args.by, args.level)
+
+
+def nearest(args: Namespace) -> None:
+    from mist_dist.analysis.words import nearest_words
+
+    _answer(args, nearest_words, args.word, args.top)
+
+
+def word_correlations(args: Namespace) -> None:
+    from mist_dist.analysis.words import word_correlations
+
+    _answer(args, word_correlations, args.words)
+
+
+def infer(args: Namespace) -> None:
+    from mist_dist.analysis.documents import share_tables
+
+    output.emit_pieces(share_tables(_fitted(args.run), args.corpus, **_layout(args)), args.out)
+
+
+def evaluate(args: Namespace) -> None:
+    from mist_dist.analysis.evaluation import evaluate
+
+    fitted = _fitted(args.run)
+    pieces = fitted.summary.encode(args.corpus, **_layout(args))
+    print(json.dumps(evaluate(fitted, (piece.documents for piece in pieces))))
+
+
+def _fitted(run: str) -> "Fitted":
+    from mist_dist.analysis.fitted import Fitted
+
+    return Fitted.load(run)
+
+
+def _answer(args: Namespace, question: Callable[..., "pd.DataFrame"], *details: Any) -> None:
+    output.check_destination(args.out)
+    output.emit(question(_fitted(args.run), *details), args.out)
+
+
+def _layout(args: Namespace) -> dict[str, Any]:
+    """The data settings given on the command line, for reading a corpus with a trained model."""
+    values = flatten(load_settings(None, args.settings))
+    given = [override.partition("=")[0] for override in args.settings]
+    allowed = [f"data.{key}" for key in LAYOUT_KEYS]
+    if fixed := [key for key in given if key not in allowed]:
+        raise InputError(f"{fixed[0]} was fixed by training. Here you may set {', '.join(allowed)}")
+    return {key.removeprefix("data."): values[key] for key in given}
