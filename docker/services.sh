@@ -57,7 +57,8 @@ await() { # NAME URL
 }
 
 start s3 weed server -dir=s3 -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false \
-  -master.volumeSizeLimitMB=1024 -volume.max=0 -s3 -s3.port="$S3_PORT" -s3.port.iceberg=0 \
+  -master.volumeSizeLimitMB=1024 -volume.max=0 -volume.preStopSeconds=0 \
+  -s3 -s3.port="$S3_PORT" -s3.port.iceberg=0 \
   -master.port=$((S3_PORT + 1)) -volume.port=$((S3_PORT + 2)) -filer.port=$((S3_PORT + 3))
 start mlflow mlflow server --host 127.0.0.1 --port "$MLFLOW_PORT" --workers 1 \
   --backend-store-uri "sqlite:///$folder/mlflow.db" --artifacts-destination "$folder/artifacts"

@@ -101,5 +101,5 @@ def remove(url: Url) -> None:
 
 def redact(url: Url) -> str:
     """The URL without its user, password and query, which may hold credentials."""
-    hidden = re.sub(r"(?<=://)[^/?]*@", "***@", os.fspath(url))
+    hidden = re.sub(r"(?<=://)([^/?]*|[^/?:]+:(?!\d+/)[^@?]*)@", "***@", os.fspath(url))
     return re.sub(r"\?[^?]*=.*", "?***", hidden) if "://" in hidden else hidden

@@ -1,6 +1,5 @@
 """From the scanned pieces to a vocabulary, validation documents and training passages."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -8,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mist_dist.corpus.columns import id_text
+from mist_dist.corpus.columns import id_text, text_bytes
 from mist_dist.corpus.counting import commonest_first
 from mist_dist.corpus.documents import Documents
 from mist_dist.corpus.holdout import FEWEST_DOCUMENTS, Holdout, lots
@@ -134,34 +133,31 @@ class Passages:
         if "text" in texts.column_names:
             known = ids[from_lists(rows["codes"])[0].to_numpy()] >= 0
             starts = from_lists(texts["starts"])[0].to_numpy()[known]
-            starts = replace(documents, words=starts).keep(training).words
-            starts = starts[passages.offsets[chosen]]
-            opening = np.diff(passages.sources, prepend=-1)[chosen] != 0
-            sources, starts = column(texts, "text"), np.where(opening, 0, starts)
+            starts = replace(documents, words=starts).keep(training).words[passages.offsets[chosen]]
+            starts[np.diff(passages.sources, prepend=-1)[chosen] != 0] = 0  # a text's first passage
+            excerpts = _excerpts(column(texts, "text"), owners, starts)
         else:
-            sources = pc.binary_join(to_lists(self.words.take(sample.words), sample.offsets), " ")
-            starts = np.zeros(len(chosen), np.int64)
-        places = owners if "text" in texts.column_names else np.arange(len(chosen))
-        assert sources is not None
-        excerpts = [
-            _excerpt(memoryview(sources[place].as_buffer()), start)
-            for place, start in zip(places.tolist(), starts.tolist(), strict=True)
-        ]
-        names = id_text(column(rows.take(owners), "id"), sample.sources)
-        return (
-            sample.to_table().append_column("id", names).append_column("text", pa.array(excerpts))
-        )
+            joined = pc.binary_join(to_lists(self.words.take(sample.words), sample.offsets), " ")
+            excerpts = _excerpts(joined, np.arange(len(chosen)), np.zeros(len(chosen), np.int32))
+        names = id_text(column(rows, "id"), rows["row"].to_numpy()).take(owners)
+        return sample.to_table().append_column("id", names).append_column("text", excerpts)
 
 
 def _reasons(ids: pa.ChunkedArray, reason: str) -> pa.Table:
     return pa.table({"id": ids, "reason": pa.repeat(reason, len(ids))})
 
 
-def _excerpt(source: memoryview, start: int) -> str:
-    """Readable text from the byte `start` on, with an ellipsis where it is cut."""
-    end = start + 4 * EXCERPT_CHARACTERS
-    text = " ".join(bytes(source[start:end]).decode(errors="ignore").split())
-    if len(text) > EXCERPT_CHARACTERS or end < len(source):
-        text = text[:EXCERPT_CHARACTERS]
-        text = text[:-30] + re.sub(r" \S*$", "", text[-30:]) + "…"
-    return "…" + text if start else text
+def _excerpts(texts: pa.Array, places: np.ndarray, starts: np.ndarray) -> pa.Array:
+    """Readable text from some byte of each text at `places`, with an ellipsis where it is cut."""
+    data, offsets = text_bytes(texts)
+    view, excerpts = data.data, []
+    for start, first, last in np.column_stack(
+        [starts, offsets[places], offsets[places + 1]]
+    ).tolist():
+        stop = min(last, first + start + 4 * (EXCERPT_CHARACTERS + 1))
+        text = str(view[first + start : stop], "utf-8", "ignore")
+        if len(text) > EXCERPT_CHARACTERS:
+            space = text.rfind(" ", EXCERPT_CHARACTERS - 30, EXCERPT_CHARACTERS)
+            text = text[: space if space > 0 else EXCERPT_CHARACTERS] + "…"
+        excerpts.append("…" + text.lstrip() if start else text.strip())
+    return pc.binary_join(pc.ascii_split_whitespace(pa.array(excerpts, pa.string())), " ")

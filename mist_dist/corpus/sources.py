@@ -94,6 +94,8 @@ def _read_memory(source: InMemory, columns: list[Column], needs_time: bool) -> I
     documents = source.documents
     if sparse.issparse(documents):
         count, pieces = documents.shape[0], _matrix_pieces(documents, source.vocabulary)
+    elif isinstance(documents, np.ndarray) and documents.dtype.kind in "biuf":
+        raise InputError("pass word counts as a scipy sparse matrix, not a dense array")
     elif isinstance(documents, str | bytes | pd.DataFrame) or not hasattr(documents, "__iter__"):
         raise InputError(
             "documents must be a list of strings, a list of token lists or a sparse count "

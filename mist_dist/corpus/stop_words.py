@@ -39,7 +39,8 @@ def _lists() -> Lists:
     for language in LANGUAGES:
         listed = stopwordsiso.stopwords(language) | set(ADDED.get(language, "").split())
         listed -= set(KEPT.get(language, "").split())
-        members.append([places.setdefault(fold(word), len(places)) for word in sorted(listed)])
+        words = fold("\n".join(listed)).split("\n")
+        members.append([places.setdefault(word, len(places)) for word in words])
     holds = np.zeros((len(places) + 1, len(LANGUAGES)), bool)
     for language_number, rows in enumerate(members):
         holds[rows, language_number] = True

@@ -40,12 +40,11 @@ class TimeAxis:
 
     def parse(self, values: Any, *, allow_missing: bool = False) -> np.ndarray:
         """A time or an array of them as (n,) float64. A missing one is refused, or else NaN."""
-        scalar = isinstance(values, str) or not hasattr(values, "__len__")
-        array = (
-            to_arrow(np.atleast_1d(values) if isinstance(values, np.generic) else [values])
-            if scalar
-            else to_arrow(values)
-        )
+        if isinstance(values, np.generic | np.ndarray):
+            values = np.atleast_1d(values)
+        elif isinstance(values, str) or not hasattr(values, "__len__"):
+            values = [values]
+        array = to_arrow(values)
         if self.kind == "none":
             return np.zeros(len(array))
         reading = read_times(array, self.date_format, self.day_first)

@@ -9,6 +9,7 @@ from mist_dist.gp.inducing import InducingFeatures, with_constant
 from mist_dist.gp.matrix_normal import MatrixNormal
 
 MOST_COLUMNS = 64
+PINNED_NOISE = 0.5
 # A document shows its logits only through its words. This is roughly the share of the information
 # about F that seeing them directly would give; it sets the width of q(F).
 VISIBLE = 0.25
@@ -18,12 +19,14 @@ class WishartProcess(nn.Module):
     """Σ(t) = L F(t) F(t)ᵀ Lᵀ / ν + s I, where each entry of the (size, ν) matrix F is a GP.
 
     ν is size + 1, up to `MOST_COLUMNS`. L and s are learnt points; F has a posterior.
+    When `pinned`, each row of L F is scaled so that every variance is spread², of which s is
+    `PINNED_NOISE`: only the correlations are then learnt.
     """
 
-    def __init__(self, size: int, time: InducingFeatures, spread: float) -> None:
+    def __init__(self, size: int, time: InducingFeatures, spread: float, pinned: bool) -> None:
         super().__init__()
         self.size, self.columns = size, min(size + 1, MOST_COLUMNS)
-        self.time = time
+        self.time, self.spread, self.pinned = time, spread, pinned
         self.weights = MatrixNormal(size, len(time) + 1, self.columns)
         start = torch.eye(self.columns)[torch.arange(size) % self.columns]
         self.weights.mean.data[:, 0] = start * math.sqrt(self.columns)
@@ -35,8 +38,13 @@ class WishartProcess(nn.Module):
         weights = self.weights.mean if weights is None else weights
         f = torch.einsum("nm,kmv->nkv", with_constant(self.time(x)[0]), weights)
         factor = self.root @ f
-        noise = self.raw_noise.exp() * torch.eye(self.size, device=x.device)
-        return torch.baddbmm(noise, factor, factor.mT, alpha=1 / self.columns)
+        noise, scale = self.raw_noise.exp(), 1 / self.columns
+        if self.pinned:
+            factor = nn.functional.normalize(factor, dim=2)
+            noise, scale = noise.new_tensor(PINNED_NOISE), 1 - PINNED_NOISE
+            noise, scale = noise * self.spread**2, scale * self.spread**2
+        identity = torch.eye(self.size, device=x.device)
+        return torch.baddbmm(noise * identity, factor, factor.mT, alpha=scale)
 
     @torch.no_grad()
     def fit_covariance(self, x: Tensor, observations: Tensor) -> None:

@@ -54,8 +54,8 @@ class Network(nn.Module):
         self.wishart = None
         if settings.correlations:
             time = timeline.process(timeline.correlation_knots, settings.correlation_kernel, 0.3, 1)
-            spread = 0.7 if settings.likelihood == "mixture" else SPREAD
-            self.wishart = WishartProcess(topics, time, spread)
+            pinned = settings.likelihood == "product"
+            self.wishart = WishartProcess(topics, time, SPREAD if pinned else 0.7, pinned)
         self.to(device)
 
     def batch(

@@ -14,8 +14,9 @@ if TYPE_CHECKING:
     from mist_dist.model.network import Network
 
 HIDDEN = 128
+COUPLING = 0.3  # the share of the evidence that passes through Σ; more makes topics merge
 MATCH = 4  # logits for each unit of a document's mean word feature along a topic
-SPREAD = 2.0  # standard deviation of η before training, and throughout without correlations
+SPREAD = 2.0  # standard deviation of η a priori. If learnt, it runs away with the topics
 
 
 class MetaEncoder(nn.Module):
@@ -87,9 +88,8 @@ class Product(Likelihood):
         at = seen.directions.detach(), slots
         evidence, log_sd = self.encoder(words, sums, tokens.lengths, mean.detach(), at)
         if seen.covariance is not None:
-            covariance = seen.covariance.detach()
-            level = covariance.diagonal(dim1=1, dim2=2).mean(1)[:, None, None]
-            evidence = (evidence + slots.apply(evidence, covariance / level)) / 2
+            coupled = slots.apply(evidence, seen.covariance.detach() / SPREAD**2)
+            evidence = evidence.lerp(coupled, COUPLING)
         return mean, evidence, log_sd
 
     def mix(self, words: WordKernel, shares: Tensor, slots: Slots, seen: Globals) -> Tensor:

@@ -30,7 +30,7 @@ class ModelSettings:
     correlations: bool = True
     correlation_kernel: str = "squared_exponential"
     correlation_knots: int = 8
-    sharpness: float = 0.25  # product only: the reward per token for using few topics
+    sharpness: float = 0.04  # product only: the reward per token for using few topics
 
     def __post_init__(self) -> None:
         require_choice("model.kind", self.kind, "mist", "ktm")

@@ -24,6 +24,7 @@ from ray.train.torch import TorchConfig, TorchTrainer, get_device
 from ray.train.v2.api.config import FailureConfig
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from mist_dist import storage
 from mist_dist.config import Settings
 from mist_dist.errors import InputError
 from mist_dist.parallel.group import Group
@@ -102,7 +103,11 @@ def _follow(fitting: Future[Any], relay: Any, observer: Observer, stop: threadin
     if ending:
         raise ending
     if error := fitting.exception():
-        raise RunError(f"Ray Train gave up. The same command resumes the run.\n{error}")
+        reason = " ".join(str(error).splitlines()[:3])[:400]
+        raise RunError(
+            f"Ray Train gave up (see cluster.retries, cluster.timeout_seconds and Ray's logs). "
+            f"The same command resumes the run. {reason}"
+        ) from error
 
 
 class _Postman(logging.Handler):
@@ -144,7 +149,7 @@ def _work_as_rank(task: Task, relay: Any) -> None:
     except (InputError, RunError, Interrupted) as ending:  # a restart would end the same way
         ray.get(postman.post("ended", ending))
     except Exception as error:
-        reason = str(error).partition("\n")[0]
+        reason = storage.redact(repr(error))[:300]
         ray.get(postman.post("failed", f"Worker {group.rank} cannot go on: {reason}"))
         raise
     dist.destroy_process_group()

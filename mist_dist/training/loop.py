@@ -51,9 +51,10 @@ def run_loop(
             if saves and meetings.due():
                 wishes = Wishes(bool(stop and stop.is_set()), saves.writing, leads and saves.due)
                 _act(meetings.agree(wishes), trainer, saves)
-    with phase("computing the exact normalisers", leads):
-        if saves:
+    if saves:
+        with phase("saving a checkpoint", leads):
             saves.wait()
+    with phase("computing the exact normalisers", leads):
         return trainer.finish()
 
 

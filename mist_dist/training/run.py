@@ -9,6 +9,9 @@ from dataclasses import dataclass, field, replace
 import torch
 
 from mist_dist import storage
+from mist_dist.analysis.fitted import Fitted
+from mist_dist.analysis.overview import describe
+from mist_dist.analysis.topics import topic_words
 from mist_dist.config import Settings, flatten, to_yaml
 from mist_dist.corpus.dataset import CorpusSummary, Dataset
 from mist_dist.corpus.prepare import prepare
@@ -78,12 +81,10 @@ def prepare_dataset(corpus: storage.Url, out: storage.Url, settings: Settings) -
 
 def attach_results(tracker: Tracker, run: RunFolder) -> None:
     """Give MLflow the topics of a finished RUN."""
-    from mist_dist.analysis.fitted import Fitted
-
     with phase("listing the topics"):
         fitted = Fitted.load(run.url)
-        tracker.attach("topics.txt", fitted.describe())
-        tracker.attach("topics.csv", fitted.topic_words().to_csv(index=False))
+        tracker.attach("topics.txt", describe(fitted))
+        tracker.attach("topics.csv", topic_words(fitted).to_csv(index=False))
 
 
 def _send_late_metrics(run: RunFolder, tracking: TrackingSettings) -> None:

@@ -1,0 +1,104 @@
+"""Time `prepare` beside scikit-learn's CountVectorizer, and show that it streams.
+
+    python benchmarks/prepare.py CORPUS.parquet    # columns text and time
+    python benchmarks/prepare.py --words 10000000  # a generated corpus with this many words
+
+Every figure comes from a fresh process with one thread. Times include reading the file, and for
+`prepare` also writing the dataset; neither side's imports are timed.
+"""
+
+import argparse
+import json
+import multiprocessing
+import re
+import statistics
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+
+def peak_megabytes() -> int:
+    """From /proc, because getrusage would report the parent's peak if that were higher."""
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) // 1024
+
+
+def run_prepare(corpus: str, min_df: int) -> dict[str, float]:
+    import mist_dist.corpus.tokenizer  # noqa: F401
+    from mist_dist.corpus.prepare import prepare
+    from mist_dist.corpus.settings import DataSettings
+
+    pa.set_cpu_count(1)
+    with tempfile.TemporaryDirectory() as out:
+        start = time.perf_counter()
+        summary = prepare(corpus, DataSettings(min_df=min_df), out=out).summary
+        seconds = time.perf_counter() - start
+    words, tokens = len(summary.vocabulary), summary.tokens
+    return {"seconds": seconds, "peak_mb": peak_megabytes(), "words": words, "tokens": tokens}
+
+
+def run_count_vectorizer(corpus: str, min_df: int) -> dict[str, float]:
+    from sklearn.feature_extraction.text import CountVectorizer
+
+    start = time.perf_counter()
+    texts = pq.read_table(corpus, columns=["text"], use_threads=False)["text"].to_pylist()
+    CountVectorizer(stop_words="english", min_df=min_df).fit_transform(texts)
+    return {"seconds": time.perf_counter() - start, "peak_mb": peak_megabytes()}
+
+
+def measure(function, corpus: str, min_df: int, repeats: int = 1) -> dict[str, float]:
+    """The median of each figure."""
+    runs = []
+    for _ in range(repeats):
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+            runs.append(process.submit(function, corpus, min_df).result())
+    return {name: round(statistics.median(run[name] for run in runs), 2) for name in runs[0]}
+
+
+def compare(corpus: str, scratch: Path, repeats: int) -> dict[str, object]:
+    ours = measure(run_prepare, corpus, 5, repeats)
+    theirs = measure(run_count_vectorizer, corpus, 5, repeats)
+    for copy in range(10):
+        (scratch / f"{copy}.parquet").symlink_to(Path(corpus).resolve())
+    return {
+        "speedup": round(theirs["seconds"] / ours["seconds"], 1),
+        "prepare": ours,
+        "count_vectorizer": theirs,
+        "prepare_ten_times_the_documents": measure(run_prepare, str(scratch), 50),
+    }
+
+
+def write_generated(folder: Path, words: int) -> None:
+    """Token lists of 100: each word once, among as many tokens again from a Zipf law."""
+    random = np.random.default_rng(0)
+    for first in range(0, words, 500_000):
+        once = np.arange(first, min(words, first + 500_000))
+        common = (words ** random.random(len(once))).astype(np.int64) - 1
+        numbers = pa.array(random.permutation(np.concatenate([once, common])))
+        tokens = pc.binary_join_element_wise("word", numbers.cast(pa.string()), "")
+        offsets = np.append(np.arange(0, len(tokens), 100), len(tokens)).astype(np.int32)
+        text = pa.ListArray.from_arrays(offsets, tokens)
+        table = pa.table({"text": text, "time": random.integers(1900, 2000, len(text))})
+        pq.write_table(table, folder / f"{first:012}.parquet")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    source = parser.add_mutually_exclusive_group(required=True)
+    source.add_argument("corpus", nargs="?")
+    source.add_argument("--words", type=int)
+    parser.add_argument("--repeats", type=int, default=3)
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        if args.words:
+            write_generated(Path(scratch), args.words)
+            print(json.dumps(measure(run_prepare, scratch, 1)))
+        else:
+            print(json.dumps(compare(args.corpus, Path(scratch), args.repeats)))
