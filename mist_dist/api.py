@@ -5,10 +5,11 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
@@ -27,6 +28,9 @@ from mist_dist.training.loop import run_loop
 from mist_dist.training.resources import local_device, require_memory
 from mist_dist.training.tracking import Tracker
 from mist_dist.training.trainer import Trainer, estimate_memory
+
+if TYPE_CHECKING:
+    from mist_dist.plots import Plots
 
 
 class TopicModel(BaseEstimator):
@@ -118,6 +122,21 @@ class TopicModel(BaseEstimator):
         """Table `time, topic, other, correlation`."""
         return trends.correlations(self._model, at)
 
+    def effects(self, level: float = 0.9) -> pd.DataFrame:
+        """Table `feature, value, topic, share, lower, upper`, for a model with metadata."""
+        from mist_dist.analysis.effects import effects
+
+        return effects(self._model, level)
+
+    def predict_shares(
+        self, times: Any = None, metadata: Any = None, links: Any = None, level: float = 0.9
+    ) -> pd.DataFrame:
+        """Table `id, time, topic, share, lower, upper` for documents whose text is unknown."""
+        from mist_dist.analysis.predictions import predicted_shares
+
+        source = InMemory(None, times, metadata, links)
+        return pa.concat_tables(predicted_shares(self._model, source, level)).to_pandas()
+
     def nearest_words(self, word: str, top: int = 10) -> pd.DataFrame:
         """Table `rank, word, correlation`."""
         return words.nearest_words(self._model, word, top)
@@ -140,6 +159,19 @@ class TopicModel(BaseEstimator):
     def describe(self) -> str:
         """The topics and how they change, as `mist train` prints them."""
         return overview.describe(self._model)
+
+    @property
+    def plots(self) -> "Plots":
+        """The report's figures, as in `model.plots.trends().show()`."""
+        from mist_dist.plots import Plots
+
+        return Plots(self._model)
+
+    def report(self, file: storage.Url) -> None:
+        """Write the interactive page, which works offline."""
+        from mist_dist.report import render
+
+        storage.write_bytes(file, render(self._model).encode())
 
     def save(self, run: storage.Url) -> None:
         """Write a RUN that the commands and `load` read."""

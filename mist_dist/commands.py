@@ -6,9 +6,9 @@ from collections.abc import Callable
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
-from mist_dist import output
+from mist_dist import output, storage
 from mist_dist.config import flatten, load_settings
-from mist_dist.errors import InputError
+from mist_dist.errors import InputError, require
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -62,6 +62,18 @@ def job(args: Namespace) -> int:
     return (show_job if args.action == "show" else stop_job)(args.address, args.job)
 
 
+def sweep(args: Namespace) -> None:
+    from mist_dist.sweep import sweep
+
+    counts = args.topics.split(",")
+    listed = all(count.strip().isdecimal() for count in counts)
+    require(listed, "--topics", "numbers such as 10,20,40", args.topics)
+    settings = load_settings(args.config, args.settings)
+    table, recommendation = sweep(args.corpus, args.out, list(map(int, counts)), settings)
+    output.emit(table, None)
+    print(recommendation)
+
+
 def topics(args: Namespace) -> None:
     from mist_dist.analysis.topics import topic_words
 
@@ -85,6 +97,12 @@ def correlations(args: Namespace) -> None:
     from mist_dist.analysis.trends import correlations
 
     _answer(args, correlations, args.at)
+
+
+def effects(args: Namespace) -> None:
+    from mist_dist.analysis.effects import effects
+
+    _answer(args, effects, args.level)
 
 
 def trajectory(args: Namespace) -> None:
@@ -111,12 +129,26 @@ def infer(args: Namespace) -> None:
     output.emit_pieces(share_tables(_fitted(args.run), args.corpus, **_layout(args)), args.out)
 
 
+def predict(args: Namespace) -> None:
+    from mist_dist.analysis.predictions import predicted_shares
+
+    pieces = predicted_shares(_fitted(args.run), args.corpus, args.level, **_layout(args))
+    output.emit_pieces(pieces, args.out)
+
+
 def evaluate(args: Namespace) -> None:
     from mist_dist.analysis.evaluation import evaluate
 
     fitted = _fitted(args.run)
     pieces = fitted.summary.encode(args.corpus, **_layout(args))
     print(json.dumps(evaluate(fitted, (piece.documents for piece in pieces))))
+
+
+def report(args: Namespace) -> None:
+    from mist_dist.report import render
+
+    require(args.out.lower().endswith((".html", ".htm")), "--out", "an .html file", args.out)
+    storage.write_bytes(args.out, render(_fitted(args.run)).encode())
 
 
 def _fitted(run: str) -> "Fitted":
