@@ -1,0 +1,265 @@
+"""What every figure shows: the values for the blanks in `specs`."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.cluster import hierarchy
+
+from mist_dist.analysis.fitted import Fitted
+from mist_dist.analysis.overview import _edges, _short
+from mist_dist.analysis.trends import correlations, trends
+from mist_dist.plots.specs import BLUE, GREY, RED, Chart, colour, tint
+from mist_dist.plots.survey import Survey
+
+LEVEL = 0.9  # of all bands
+OVERVIEW_TOPICS, MATRIX_TOPICS = 20, 30  # the largest, where all would be unreadable
+TOP_WORDS, CHANGED_WORDS, PARTNERS, WORD_TOPICS = 14, 7, 4, 3
+LABEL_CHARACTERS = 44
+CURVES = {
+    "perplexity": "Held-out perplexity",
+    "training_perplexity": "Perplexity on training text",
+    "elbo": "ELBO per word",
+}
+
+
+def rounded(values: Any) -> list[Any]:
+    """To four significant digits, which keeps JSON short."""
+    values = np.asarray(values, np.float64)
+    scale = 10 ** (3 - np.floor(np.log10(np.abs(values).clip(min=1e-15))))
+    return (np.rint(values * scale) / scale).tolist()
+
+
+def clipped(text: str, length: int = LABEL_CHARACTERS) -> str:
+    return text if len(text) <= length else text[: length - 1] + "…"
+
+
+class Charts:
+    """Grids get coarser as the model grows, which bounds the work and the report's size."""
+
+    def __init__(self, fitted: Fitted) -> None:
+        self.fitted, self.axis, self.topics = fitted, fitted.summary.axis, fitted.topics
+        self.times = self._grid(np.clip(20_000 // self.topics, 20, 100))
+        self.timed = len(self.times) > 1
+        self.moves = self.timed and fitted.moves
+        self.correlated = fitted.network.wishart is not None
+
+    @cached_property
+    def bands(self) -> np.ndarray:
+        """Shares, and their lower and upper ends: (3, topics, times)."""
+        table = trends(self.fitted, self._asked(self.times), level=LEVEL)
+        return table[["share", "lower", "upper"]].to_numpy().T.reshape(3, self.topics, -1)
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        return self.bands[0] @ self._volume(self.times)
+
+    @cached_property
+    def largest(self) -> list[int]:
+        return np.argsort(-self.sizes, kind="stable").tolist()
+
+    @cached_property
+    def survey(self) -> Survey:
+        words = max(len(self.fitted.summary.vocabulary), 200_000)
+        points = np.clip(2_000_000_000 // (self.topics * words), 10, 50) if self.timed else 1
+        return Survey(self.fitted, self._grid(points))
+
+    @cached_property
+    def surveyed_shares(self) -> np.ndarray:
+        """(topics, the survey's times)."""
+        return np.array([np.interp(self.survey.times, self.times, row) for row in self.bands[0]])
+
+    @cached_property
+    def written(self) -> np.ndarray:
+        """How much of the corpus is of each topic at each of the survey's times."""
+        return self.surveyed_shares * self._volume(self.survey.times)
+
+    @cached_property
+    def keywords(self) -> list[list[str]]:
+        return [self.survey.lasting_words(k, row, 8) for k, row in enumerate(self.written)]
+
+    @cached_property
+    def labels(self) -> list[str]:
+        return [clipped(", ".join(words[:3])) for words in self.keywords]
+
+    def life(self, topic: int) -> np.ndarray:
+        """Places on the survey's grid by which 10%, 50% and 90% of a topic had been written."""
+        total = self.written[topic].cumsum()
+        return np.searchsorted(total, total[-1] * np.array([0.1, 0.5, 0.9]))
+
+    def topic(self, topic: int) -> Chart:
+        """What marks a series as this topic's."""
+        name = f"{topic} · {self.labels[topic]}"
+        return {"topic": topic, "name": name, "colour": colour(topic), "tint": tint(topic)}
+
+    def captions(self, times: np.ndarray) -> list[str]:
+        """Times for reading."""
+        return ["" if time is None else _short(time) for time in self.axis.show(times)]
+
+    def positions(self, times: np.ndarray) -> list[Any]:
+        """Times for an axis. Plotly knows no zones, so timestamps are by their own clock."""
+        shown = self.axis.show(times)
+        if not self.axis.is_calendar:
+            return shown.tolist()
+        return [str(t.replace(tzinfo=None) if self.axis.zone else t)[:23] for t in shown]
+
+    def over_time(self, kind: str, times: np.ndarray, series: list[Chart]) -> Chart:
+        axis = {"type": "date" if self.axis.is_calendar else "linear", "showgrid": False}
+        if self.axis.kind == "integer":
+            axis |= {"tickformat": "d"} | ({"dtick": 1} if np.ptp(times) < 10 else {})
+        return {"kind": kind, "times": self.positions(times), "time_axis": axis, "series": series}
+
+    def overview(self) -> Chart:
+        shown, shares = self.largest[:OVERVIEW_TOPICS], self.bands[0]
+        if not self.timed:
+            marks = pd.DataFrame(map(self.topic, shown)).to_dict("list")
+            series = {"names": marks["name"], "colour": marks["colour"], "topics": shown}
+            return _bars("sizes", series | {"values": rounded(self.sizes[shown])})
+        shown.sort(key=lambda topic: -np.average(self.times, weights=shares[topic]))
+        layers = [self.topic(topic) | {"values": rounded(shares[topic])} for topic in shown]
+        if rest := self.largest[OVERVIEW_TOPICS:]:
+            layers.append(others(f"{len(rest)} smaller topics", shares[rest].sum(0)))
+        return self.over_time("layers", self.times, layers)
+
+    def shares(self, topics: Sequence[int]) -> Chart:
+        series = [self.banded(topic, self.bands[:, topic]) for topic in topics]
+        return self.over_time("shares", self.times, series)
+
+    def banded(self, topic: int, band: np.ndarray) -> Chart:
+        values, lower, upper = rounded(band)
+        return self.topic(topic) | {"values": values, "lower": lower, "upper": upper}
+
+    def words(self, topic: int, survey: Survey, place: int) -> Chart:
+        names = survey.spelt(survey.ids[place, topic, :TOP_WORDS])
+        values = rounded(survey.probabilities[place, topic, :TOP_WORDS])
+        return _bars("words", self.topic(topic) | {"names": names, "values": values})
+
+    def change_places(self, topic: int) -> list[int]:
+        """Early and late in a topic's life, and never the same time."""
+        early, _, late = self.life(topic).tolist()
+        if early == late:
+            early, late = max(early - 1, 0), min(late + 1, len(self.survey.times) - 1)
+        return [early, late]
+
+    def changes(self, topic: int, survey: Survey, places: list[int]) -> Chart:
+        ids, chances = survey.candidates(topic)
+        leading = np.isin(ids, survey.ids[places, topic])
+        ids, change = ids[leading], np.diff(chances[places][:, leading], axis=0)[0]
+        order = np.argsort(-change, kind="stable")
+        groups = {
+            ("Rising", BLUE): order[change[order] > 0][:CHANGED_WORDS],
+            ("Falling", RED): order[change[order] < 0][-CHANGED_WORDS:],
+        }
+        series = [
+            {"name": name, "colour": shade, "names": survey.spelt(ids[chosen])}
+            | {"values": rounded(change[chosen])}
+            for (name, shade), chosen in groups.items()
+        ]
+        period = " to ".join(self.captions(survey.times[places]))
+        return _bars("changes", *series) | {"period": period}
+
+    @cached_property
+    def correlation_times(self) -> np.ndarray:
+        return self._grid(np.clip(500_000 // self.topics**2, 4, 20))
+
+    @cached_property
+    def matrices(self) -> np.ndarray:
+        return self.matrices_at(self.correlation_times)
+
+    def matrices_at(self, times: np.ndarray) -> np.ndarray:
+        """(times, topics, topics)."""
+        table = correlations(self.fitted, self._asked(times))
+        return table["correlation"].to_numpy(np.float64).reshape(-1, self.topics, self.topics)
+
+    def correlations(self, matrices: np.ndarray) -> list[Chart]:
+        """A chart for each matrix, all on one scale, with related topics side by side."""
+        shown = np.array(self.largest[:MATRIX_TOPICS])
+        distances = 1 - self.matrices.mean(0)[np.ix_(shown, shown)][np.triu_indices(len(shown), 1)]
+        tree = hierarchy.linkage(distances.clip(min=0), "average", optimal_ordering=True)
+        shown = shown[hierarchy.leaves_list(tree)]
+        cells, own = matrices[:, shown][:, :, shown].round(2), np.eye(len(shown), dtype=bool)
+        reach = max(0.1, float(np.abs(cells[:, ~own]).max()))
+        names = [self.topic(topic)["name"] for topic in shown.tolist()]
+        axes = {"names": names, "ticks": list(map(str, shown)), "lowest": -reach, "highest": reach}
+        return [
+            {"kind": "correlations", "series": [axes | {"values": values}]}
+            for values in np.where(own, np.array(None), cells).tolist()
+        ]
+
+    def partners(self, topic: int) -> Chart:
+        """The topics that go with one most, while it lives."""
+        times, curves = self.correlation_times, self.matrices[:, topic].T
+        weights = np.interp(times, self.times, self.bands[0, topic]) * self._volume(times)
+        order = np.argsort(-(curves @ weights), kind="stable")
+        closest = order[order != topic][:PARTNERS].tolist()
+        series = [self.topic(k) | {"values": curves[k].round(3).tolist()} for k in closest]
+        return self.over_time("partners", times, series)
+
+    def word_paths(self, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For ascending word ids: the topics that hold most of each, (words, topics), and its
+        chances in those and then in all text, (words, topics + 1, the survey's times)."""
+        chances = self.survey.chances(self.fitted.features(ids))
+        held = np.einsum("tkw,kt->wk", chances, self.written.astype(np.float32))
+        topics = np.argsort(-held, axis=1, kind="stable")[:, :WORD_TOPICS]
+        overall = np.einsum("tkw,kt->wt", chances, self.surveyed_shares.astype(np.float32))
+        within = chances[:, topics, np.arange(len(ids))[:, None]].transpose(1, 2, 0)
+        return topics, np.concatenate([within, overall[:, None]], axis=1)
+
+    def usage(self, word: int) -> Chart:
+        (topics,), (paths,) = self.word_paths(np.array([word]))
+        parts = paths[:-1] * self.surveyed_shares[topics]
+        layers = [
+            self.topic(topic) | {"values": rounded(part)}
+            for topic, part in zip(topics.tolist(), parts, strict=True)
+        ]
+        rest = others("other topics", (paths[-1] - parts.sum(0)).clip(min=0))
+        return self.over_time("usage", self.survey.times, [*layers, rest])
+
+    def training(self) -> dict[str, Chart]:
+        history, charts = pd.DataFrame(self.fitted.history), {}
+        for metric in (name for name in CURVES if name in history):
+            epochs, values = history[["epoch", metric]].dropna().to_numpy().T.tolist()
+            line = {"name": CURVES[metric], "topic": None, "colour": BLUE, "values": values}
+            chart = {"kind": "training", "metric": CURVES[metric], "times": epochs}
+            charts[metric] = chart | {"series": [line]}
+        return charts
+
+    @cached_property
+    def effect_table(self) -> pd.DataFrame:
+        from mist_dist.analysis.effects import effects
+
+        return effects(self.fitted, LEVEL)
+
+    def effects(self, topic: int, rows: pd.DataFrame, most: int = 24) -> Chart:
+        """From the rows of one topic and feature. Of many values, the highest and the lowest."""
+        ranked = rows.sort_values("share", ascending=False, kind="stable")
+        if len(rows) > most:
+            ranked = pd.concat([ranked[: most // 2], ranked[-(most // 2) :]])
+        if pd.to_numeric(rows["value"], errors="coerce").notna().all():
+            ranked = ranked.sort_index()
+        share, lower, upper = ranked[["share", "lower", "upper"]].to_numpy().T
+        series = {"names": [clipped(_short(value), 80) for value in ranked["value"]]}
+        ranges = {"values": share, "below": share - lower, "above": upper - share}
+        series |= {name: rounded(values.clip(min=0)) for name, values in ranges.items()}
+        return _bars("effects", self.topic(topic) | series) | {"omitted": len(rows) - len(ranked)}
+
+    def _grid(self, points: int) -> np.ndarray:
+        return self.fitted.time_grid(points=points)
+
+    def _asked(self, times: np.ndarray) -> Any:
+        return None if self.axis.kind == "none" else self.axis.show(times)
+
+    def _volume(self, times: np.ndarray) -> np.ndarray:
+        """The share of the corpus that lies nearest to each time."""
+        counts = np.histogram(self.fitted.summary.time_quantiles, _edges(times))[0]
+        return counts / counts.sum()
+
+
+def others(name: str, values: Any) -> Chart:
+    return {"topic": None, "name": name, "colour": GREY, "values": rounded(values)}
+
+
+def _bars(kind: str, *series: Chart) -> Chart:
+    return {"kind": kind, "name": "", "series": list(series)}

@@ -1,0 +1,36 @@
+"""The documents that show each topic best."""
+
+import numpy as np
+
+from mist_dist.plots.charts import Charts, clipped
+
+MOST_TOKENS = 1_000_000  # of the model's sample of passages to score, at 20 topics or fewer
+FEWEST_PASSAGES = 2000
+
+
+def representative(charts: Charts) -> tuple[list[list[dict[str, object]]], int]:
+    """For each topic the purest passages of distinct documents, and how many were scored."""
+    passages, sources = charts.fitted.summary.sample()
+    tokens = MOST_TOKENS * 20 // max(20, charts.topics)
+    count = min(len(passages), max(FEWEST_PASSAGES, int(np.searchsorted(passages.offsets, tokens))))
+    passages = passages.take(np.arange(count))  # the sample is in random order
+    shares = charts.fitted.predictor.shares(passages).cpu().numpy()
+    table = sources.slice(0, count).to_pandas().assign(time=passages.times)
+    each, examples = int(np.clip(1000 // charts.topics, 1, 5)), []
+    for column in shares.T:
+        best = np.argsort(-column, kind="stable")[:200]
+        rows = table.iloc[best].assign(share=column[best])
+        rows = rows.drop_duplicates("id").drop_duplicates("text")[:each]
+        examples.append(
+            [
+                {"id": clipped(name, 80), "time": time, "share": f"{share:.0%}", "text": text}
+                for name, time, share, text in zip(
+                    rows["id"],
+                    charts.captions(rows["time"].to_numpy()),
+                    rows["share"],
+                    rows["text"],
+                    strict=True,
+                )
+            ]
+        )
+    return examples, count

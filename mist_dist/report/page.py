@@ -1,0 +1,110 @@
+"""Gathering the page's data, and filling in its template."""
+
+import base64
+import gzip
+from collections import defaultdict
+from typing import Any
+
+import jinja2
+import numpy as np
+from plotly.offline import get_plotlyjs
+
+from mist_dist.analysis.fitted import Fitted
+from mist_dist.plots import specs
+from mist_dist.plots.charts import LEVEL, MATRIX_TOPICS, Charts, others, rounded
+from mist_dist.report.examples import representative
+from mist_dist.report.lexicon import lexicon
+
+MOST_EFFECTS = 20_000  # points in all the plots of metadata together
+
+
+def render(fitted: Fitted) -> str:
+    """The report as the text of one HTML file, with plotly inside it."""
+    charts = Charts(fitted)
+    examples, scored = representative(charts)
+    effects = _effects(charts)
+    topics = [
+        _topic(charts, topic) | {"examples": examples[topic], "effects": effects[topic]}
+        for topic in range(fitted.topics)
+    ]
+    data = {
+        "specs": specs.SPECS,
+        "theme": specs.THEME,
+        "markup": specs.MARKUP,
+        "topics": topics,
+        "first": charts.largest[0],
+        "overview": charts.overview(),
+        "trend": charts.over_time("shares", charts.times, []),
+        "survey": charts.over_time("usage", charts.survey.times, []),
+        "captions": charts.captions(charts.survey.times),
+        "other_topics": others("other topics", []),
+        "lexicon": lexicon(charts),
+        "correlations": _correlations(charts),
+        "training": list(charts.training().values()),
+    }
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("mist_dist.report", "assets"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
+    environment.filters["count"] = "{:,}".format
+    return environment.get_template("page.html").render(
+        data=data,
+        charts=charts,
+        summary=fitted.summary,
+        words=len(fitted.summary.vocabulary),
+        model=fitted.network.plan.model,
+        period=charts.captions(charts.times[[0, -1]]),
+        sparklines=[_sparkline(shares) for shares in charts.bands[0]],
+        scored=scored,
+        level=f"{LEVEL:.0%}",
+        matrix_topics=MATRIX_TOPICS,
+        plotly=base64.b64encode(gzip.compress(get_plotlyjs().encode(), 3, mtime=0)).decode(),
+    )
+
+
+def _topic(charts: Charts, topic: int) -> dict[str, Any]:
+    shares = charts.bands[0, topic]
+    facts = f"{charts.sizes[topic]:.1%} of the text"
+    if charts.timed:
+        (when,) = charts.captions(charts.times[[shares.argmax()]])
+        facts += f", at its highest ({shares.max():.0%}) around {when}"
+    entry = {
+        "series": charts.banded(topic, charts.bands[:, topic]),
+        "keywords": charts.keywords[topic],
+        "facts": facts,
+        "middle": int(charts.life(topic)[1]),
+        "surveyed": rounded(charts.surveyed_shares[topic]),
+    }
+    if charts.moves:
+        entry["changes"] = charts.changes(topic, charts.survey, charts.change_places(topic))
+    if charts.correlated and charts.timed:
+        entry["partners"] = charts.partners(topic)
+    return entry
+
+
+def _correlations(charts: Charts) -> dict[str, Any] | None:
+    if not charts.correlated:
+        return None
+    captions = charts.captions(charts.correlation_times)
+    return {"captions": captions, "charts": charts.correlations(charts.matrices)}
+
+
+def _effects(charts: Charts) -> dict[int, list[specs.Chart]]:
+    effects: dict[int, list[specs.Chart]] = defaultdict(list)
+    if charts.fitted.network.plan.metadata is not None:
+        groups = charts.effect_table.groupby(["topic", "feature"], sort=False)
+        most = int(np.clip(MOST_EFFECTS // max(1, len(groups)), 2, 24))
+        for (topic, feature), rows in groups:
+            effects[topic].append(charts.effects(int(topic), rows, most) | {"feature": feature})
+    return effects
+
+
+def _sparkline(shares: np.ndarray) -> str:
+    """The points of an SVG polygon in a box of 100 × 24."""
+    across, heights = np.linspace(0, 100, len(shares)), 24 - 23 * shares / shares.max()
+    points = (f"{x:.0f},{y:.1f}" for x, y in zip(across, heights, strict=True))
+    return " ".join(["0,24", *points, "100,24"])

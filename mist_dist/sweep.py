@@ -1,0 +1,136 @@
+"""Comparing numbers of topics on one prepared dataset, and so on one split."""
+
+import logging
+from dataclasses import asdict, replace
+
+import pandas as pd
+
+from mist_dist import storage
+from mist_dist.analysis.evaluation import evaluate
+from mist_dist.analysis.fitted import Fitted
+from mist_dist.config import Settings, flatten
+from mist_dist.corpus.dataset import Dataset
+from mist_dist.corpus.documents import Documents
+from mist_dist.corpus.holdout import FEWEST_DOCUMENTS
+from mist_dist.errors import InputError, require
+from mist_dist.plots.comparison import comparison
+from mist_dist.training import run
+from mist_dist.training.endings import first_contact
+from mist_dist.training.layout import RunFolder, absolute
+from mist_dist.training.progress import phase
+from mist_dist.training.recipe import Recipe, with_absolute_paths
+from mist_dist.training.tracking import Tracker
+
+log = logging.getLogger("mist_dist")
+
+RECORD, RUN_PREFIX = "sweep.json", "topics-"
+TOLERANCE = 0.05
+# Held-out text is too little to count pairs of words in, so coherence is judged on training text.
+COHERENCE_TOKENS = 500_000
+RULE = (
+    f"of the models whose held-out perplexity is within {TOLERANCE:.0%} of the best, "
+    "take the highest coherence (NPMI) × diversity, and on a tie the fewest topics"
+)
+
+
+def sweep(
+    corpus: storage.Url, out: storage.Url, topics: list[int], settings: Settings
+) -> tuple[pd.DataFrame, str]:
+    """Train a RUN in `out` for each number of topics, or go on with those that are unfinished.
+
+    Returns the table `topics, perplexity, npmi, diversity, recommended, run`, and the
+    recommendation with its rule. Both are also written in `out`, with a plot.
+    """
+    require(len(topics) > 0, "--topics", "one or more numbers, as in 10,20,40", topics)
+    models = {count: replace(settings.model, topics=count) for count in sorted(set(topics))}
+    folder, settings = RunFolder(absolute(out)), with_absolute_paths(settings)
+    dataset = _dataset(absolute(corpus), folder, settings)
+    settings = replace(settings, data=dataset.summary.settings)
+    sample, rows = dataset.sample(COHERENCE_TOKENS, settings.train.seed), []
+    name = settings.tracking.name or folder.name
+
+    with Tracker(settings.tracking, name, folder.tracking) as tracker:
+        tracker.begin(flatten(settings) | {"model.topics": list(models)})
+        parent = tracker.run_id()
+        for count, model in models.items():
+            child = RunFolder(storage.join(folder.url, f"{RUN_PREFIX}{count}"))
+            log.info(f"{count} topics: {'already trained' if child.finished else 'training'}")
+            if not child.finished:
+                tracking = replace(settings.tracking, name=f"{name}/{child.name}", parent=parent)
+                own = replace(settings, model=model, tracking=tracking)
+                run.train(str(dataset.url), child.url, own)
+            scores = _scores(child, sample)
+            tracker.record(count, scores)
+            rows.append({"topics": count, **scores, "run": child.name})
+
+        table = pd.DataFrame(rows)
+        best, advice = recommend(table)
+        table.insert(len(table.columns) - 1, "recommended", table["topics"] == best)
+        files = {
+            "sweep.csv": table.to_csv(index=False),
+            "sweep.html": comparison(table, best, RULE).to_html(config={"displaylogo": False}),
+            "recommendation.txt": advice + "\n",
+        }
+        for file, text in files.items():
+            storage.write_bytes(storage.join(folder.url, file), text.encode())
+            tracker.attach(file, text)
+    return table, advice
+
+
+def recommend(table: pd.DataFrame) -> tuple[int, str]:
+    """The number of topics that RULE picks from a table in ascending order, and why."""
+    fitting = table[table["perplexity"] <= (1 + TOLERANCE) * table["perplexity"].min()]
+    # Times a negative coherence, more diversity would count against a model.
+    quality = fitting["npmi"] * fitting["diversity"].where(fitting["npmi"] > 0, 1)
+    best = int(fitting["topics"][quality.idxmax()])
+    advice = f"Recommended: {best} topics. Rule: {RULE}."
+    if best == table["topics"].max():
+        advice += " This is the most that was tried, so more may be better."
+    elif best == table["topics"].min() and best > 2:
+        advice += " This is the fewest that was tried, so fewer may be better."
+    return best, advice
+
+
+def _scores(child: RunFolder, sample: Documents) -> dict[str, float]:
+    with phase("scoring the topics"):
+        fitted = Fitted.load(child.url)
+        scores = evaluate(fitted, [sample])
+    held_out = fitted.history[-1]["perplexity"]
+    return {"perplexity": held_out, "npmi": scores["npmi"], "diversity": scores["diversity"]}
+
+
+def _dataset(corpus: str, folder: RunFolder, settings: Settings) -> Dataset:
+    with first_contact(corpus):
+        wanted = Recipe.of(corpus, settings, None)
+    del wanted.given["model.topics"]
+    own = corpus if Dataset.is_dataset(corpus) else folder.dataset
+    with first_contact(folder.url):
+        _claim(folder, wanted)
+    if not Dataset.is_dataset(own):
+        run.prepare_dataset(corpus, own, settings)
+    dataset = Dataset.open(own)
+    if len(dataset.validation.words) == 0:
+        raise InputError(
+            "a sweep compares models on held-out documents, and there are none: it needs "
+            f"{FEWEST_DOCUMENTS} documents or more, and data.holdout above 0"
+        )
+    return dataset
+
+
+def _claim(folder: RunFolder, wanted: Recipe) -> None:
+    """Make sure that every RUN in the folder is of the same corpus and settings."""
+    record = storage.join(folder.url, RECORD)
+    names = [name for name in storage.list_names(folder.url) if not name.startswith(".")]
+    if RECORD in names:
+        differences = Recipe(**storage.read_json(record)).differences(wanted)
+        if not differences:
+            return
+        if any(name.startswith(RUN_PREFIX) for name in names):
+            raise InputError(
+                f"cannot resume {folder}: {'; '.join(differences)}. "
+                "Repeat the first command, or choose another folder."
+            )
+        storage.remove(folder.dataset)
+    elif names:
+        raise InputError(f"{folder} is not empty and is not a sweep. Choose a new folder.")
+    storage.write_json(record, asdict(wanted))
