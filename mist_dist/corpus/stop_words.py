@@ -64,7 +64,10 @@ def _in_any(lists: np.ndarray) -> np.ndarray:
 
 def commonest_language(words: pa.Array, counts: np.ndarray) -> str:
     """The language with the most stop words among these, or English if there are hardly any."""
-    hits = counts @ _lists().signals[_places(words)]
+    lists, places = _lists(), _places(words)
+    # One word proves nothing, however often it occurs: "war" is a stop word in Breton.
+    varied = lists.holds[places[counts > 0]].sum(axis=0) > 1
+    hits = counts @ lists.signals[places] * varied
     return LANGUAGES[hits.argmax()] if hits.max() > 0.05 * counts.sum() else "en"
 
 
@@ -106,9 +109,11 @@ def find_stop_words(
     found = (np.ones(len(telling), np.int32), places[codes[telling]], bounds)
     counts = sparse.csr_array(found, (len(enough), len(signals)))[doubtful]
     hits = (counts @ sparse.csr_array(signals, dtype=np.int32)).toarray().astype(np.float32)
+    # English counts only where no other language is plain, and then it outweighs the corpus's own.
+    hits[(hits[:, 1:] >= enough[doubtful, None]).any(axis=1), 0] = 0
+    hits[hits[:, 0] >= enough[doubtful], 1:] = 0
     hits[:, home] *= HOME_ADVANTAGE
     hits[hits < enough[doubtful, None]] = 0
-    hits[:, 0] = np.minimum(hits[:, 0], 0.5)  # English only where no other language is plain
 
     # Column 0 of `applied` is English, the last is all the named languages together.
     applied = np.column_stack([lists.holds, lists.holds[:, home].any(axis=1)])
