@@ -5,7 +5,7 @@ import pandas as pd
 
 from mist_dist.analysis.fitted import Fitted
 from mist_dist.analysis.topics import READABLE, topic_words
-from mist_dist.analysis.trends import trends
+from mist_dist.analysis.trends import shares_over_time
 from mist_dist.output import printable
 
 BARS = np.array(list("▁▂▃▄▅▆▇█"))
@@ -15,8 +15,7 @@ BAR_COUNT = 24
 def describe(fitted: Fitted) -> str:
     """Each topic's share over time, and its words early and late in the period when it lives."""
     axis, grid = fitted.summary.axis, fitted.time_grid(points=BAR_COUNT)
-    shares = trends(fitted, axis.show(grid) if len(grid) > 1 else None)["share"]
-    shares = shares.to_numpy().reshape(fitted.topics, -1)
+    shares = shares_over_time(fitted, grid)[0].T.cpu().numpy()
     volume = np.histogram(fitted.summary.time_quantiles, _edges(grid))[0]
     volume = volume / volume.sum()
 

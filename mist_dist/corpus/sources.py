@@ -58,7 +58,9 @@ def with_default_features(source: Any, settings: DataSettings) -> DataSettings:
     return replace(settings, features=[name for name in names if name.casefold() not in roles])
 
 
-def read_rows(source: Any, settings: DataSettings, needs_time: bool) -> Iterator[pa.Table]:
+def read_rows(
+    source: Any, settings: DataSettings, needs_time: bool, needs_text: bool = True
+) -> Iterator[pa.Table]:
     """The rows of a path, URL, folder, glob, DataFrame or `InMemory`, a few megabytes at a time."""
     defaults = DataSettings()
     columns = [
@@ -69,12 +71,10 @@ def read_rows(source: Any, settings: DataSettings, needs_time: bool) -> Iterator
     ]
     if isinstance(source, InMemory):
         tables = _read_memory(source, columns[2:], needs_time)
-    elif isinstance(source, pd.DataFrame | pa.Table):
-        tables = even_pieces([pick_columns(source, columns)])
-    elif isinstance(source, str | os.PathLike):
-        tables = even_pieces(read_files(os.fspath(source), columns, settings))
+    elif not needs_text:
+        tables = _read_without_text(source, columns[1:], settings)
     else:
-        raise InputError(f"a corpus must be a path or a DataFrame, not {type(source).__name__}")
+        tables = even_pieces(_read_tables(source, columns, settings))
     first = 0
     for table in tables:
         if len(table):
@@ -84,6 +84,24 @@ def read_rows(source: Any, settings: DataSettings, needs_time: bool) -> Iterator
 
 def column(rows: pa.Table, name: str) -> pa.Array | None:
     return to_arrow(rows[name]) if name in rows.column_names else None
+
+
+def _read_tables(source: Any, columns: list[Column], settings: DataSettings) -> Iterator[pa.Table]:
+    if isinstance(source, pd.DataFrame | pa.Table):
+        return iter([pick_columns(source, columns)])
+    if isinstance(source, str | os.PathLike):
+        return read_files(os.fspath(source), columns, settings)
+    raise InputError(f"a corpus must be a path or a DataFrame, not {type(source).__name__}")
+
+
+def _read_without_text(
+    source: Any, columns: list[Column], settings: DataSettings
+) -> Iterator[pa.Table]:
+    """Every row gets an empty text. The id must be there if no other column has to."""
+    if not any(each.required for each in columns):
+        columns = [replace(each, required=each.key == "id") for each in columns]
+    tables = _read_tables(source, columns, settings)
+    return even_pieces(table.append_column("text", pa.repeat("", len(table))) for table in tables)
 
 
 def _frame(metadata: Any) -> pd.DataFrame:

@@ -9,11 +9,13 @@ import numpy as np
 import pyarrow as pa
 
 from mist_dist import storage
+from mist_dist.corpus.columns import to_arrow
 from mist_dist.corpus.dates import day_orders
 from mist_dist.corpus.documents import Documents
 from mist_dist.corpus.features import FeatureType, metadata_of
+from mist_dist.corpus.links import NewLinks, read_links
 from mist_dist.corpus.settings import DataSettings
-from mist_dist.corpus.sources import column, read_rows
+from mist_dist.corpus.sources import InMemory, column, read_rows
 from mist_dist.corpus.tables import read_table, write_table
 from mist_dist.corpus.times import TimeAxis
 from mist_dist.corpus.tokens import tokenize_rows
@@ -57,27 +59,51 @@ class CorpusSummary:
         return Documents.from_table(self._sample), self._sample.select(["id", "text"])
 
     def encode(
-        self, source: Any, *, needs_time: bool | None = None, **overrides: Any
+        self,
+        source: Any,
+        *,
+        needs_time: bool | None = None,
+        needs_text: bool = True,
+        **overrides: Any,
     ) -> Iterator[Encoded]:
-        """Stream new input under this vocabulary. `overrides` are data settings, such as `text`."""
+        """Stream new input under this vocabulary. `overrides` are data settings, such as `text`.
+
+        Links are the `links` of an `InMemory` or of the overrides, and are checked at the end.
+        """
         for key in overrides:
             require_choice("a data setting", key, *(each.name for each in fields(DataSettings)))
         settings = replace(self.settings, **overrides)
         axis = replace(self.axis, date_format=settings.date_format, day_first=settings.day_first)
         types = self.feature_types if self.feature_types or self.links is not None else None
         needs_time = self.needs_time if needs_time is None else needs_time
-        for rows in read_rows(source, settings, needs_time):
+        given = source.links if isinstance(source, InMemory) else None
+        links = self._new_links(overrides.get("links") if given is None else given, settings)
+        for rows in read_rows(source, settings, needs_time, needs_text):
             ids, times = column(rows, "id"), column(rows, "time")
             if axis.day_first is None and times is not None:
                 orders = set(day_orders(times)) - {None}
                 axis = replace(axis, day_first=orders.pop() if len(orders) == 1 else None)
             tokens = tokenize_rows(rows, settings)
             known = self.vocabulary.lookup(tokens.words)
+            documents = to_documents(rows, tokens.codes, tokens.offsets, known, axis, types)
+            if links:
+                linked = links.attach(documents.metadata, has_ids=ids is not None)
+                documents = replace(documents, metadata=linked)
             yield Encoded(
                 column(rows, "row") if ids is None else ids,
                 pa.nulls(len(rows)) if times is None else times,
-                to_documents(rows, tokens.codes, tokens.offsets, known, axis, types),
+                documents,
             )
+        if links:
+            links.check()
+
+    def _new_links(self, given: Any, settings: DataSettings) -> NewLinks | None:
+        if self.links is None:
+            if given is not None:
+                raise InputError("links were given, but this model was trained without data.links")
+            return None
+        links = read_links([] if given is None else given, settings.encoding)
+        return NewLinks(links, self.links, to_arrow(self._sample["id"]))
 
     def save(self, url: str) -> None:
         """Write into the folder `url`, with summary.json last."""

@@ -6,6 +6,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from mist_dist.corpus.dataset import Dataset
+from mist_dist.metadata.design import MetadataDesign
 from mist_dist.model.batch import normal
 from mist_dist.model.embeddings import read_embeddings
 from mist_dist.model.network import Network
@@ -24,6 +25,8 @@ def initialise(network: Network, table: WordTable, dataset: Dataset) -> None:
     """Fill this worker's rows. All workers must call this together."""
     plan, summary, device = network.plan, dataset.summary, network.device
     rng, topics = np.random.default_rng([plan.train.seed, 3]), plan.model.topics
+    if isinstance(network.prevalence.design, MetadataDesign):
+        network.prevalence.design.initialise(summary.links, table.group)
     # A short run spends little on its start, too.
     wanted = min(SAMPLE_TOKENS, max(300_000, (plan.train.epochs or 1) * summary.tokens))
     start = spectral_start(dataset.sample(int(wanted), plan.train.seed), topics, topics + 4, rng)

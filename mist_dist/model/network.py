@@ -6,6 +6,7 @@ from torch import Tensor, nn
 
 from mist_dist.corpus.documents import Documents
 from mist_dist.gp.wishart import WishartProcess
+from mist_dist.metadata.design import MetadataDesign
 from mist_dist.model.batch import MicroBatch, Slots, Tokens, normal
 from mist_dist.model.likelihood import Globals
 from mist_dist.model.mixture import Mixture
@@ -92,10 +93,9 @@ class Network(nn.Module):
         return fit.objective + prevalence, statistics
 
     def empty_statistics(self) -> Statistics:
-        grid, topics, features = len(self.grid), self.plan.model.topics, self.prevalence.weights
+        grid, topics = len(self.grid), self.plan.model.topics
         shapes = {
-            "prevalence_rows": features.row_root.shape[1:],
-            "prevalence_columns": (topics, topics),
+            **self.prevalence.statistic_shapes(),
             "tokens": (grid, topics),
             "passages": (grid,),
         }
@@ -118,9 +118,7 @@ class Network(nn.Module):
         weights = counts / counts.sum()
         centred = features - weights @ features
         self.topics.fit_covariance(self.grid, statistics["tokens"], centred.T * weights @ centred)
-        self.prevalence.fit_covariance(
-            statistics["prevalence_rows"], statistics["prevalence_columns"]
-        )
+        self.prevalence.refresh(statistics)
         if self.wishart:
             self.wishart.fit_covariance(self.grid, statistics["passages"])
             self.likelihood.refresh(self.wishart(self.grid))
@@ -172,4 +170,6 @@ class Network(nn.Module):
 
 
 def _design(plan: Plan) -> Design:
+    if plan.metadata:
+        return MetadataDesign(plan.metadata)
     return TimeDesign(plan.timeline, plan.model.prevalence_kernel)

@@ -6,6 +6,7 @@ from typing import Any
 
 from mist_dist.corpus.summary import CorpusSummary
 from mist_dist.errors import InputError
+from mist_dist.metadata.survey import plan_metadata
 from mist_dist.model.settings import ModelSettings, TrainSettings
 from mist_dist.model.timeline import Timeline, spread_points
 
@@ -72,7 +73,7 @@ def make_plan(
     points = [spread_points(quantiles, distinct, count) for count in counts]
     timeline = Timeline(float(quantiles[0]), float(quantiles[-1] - quantiles[0]) or 1.0, *points)
     model = replace(model, time_grid=grid, latent_size=_latent_size(model, timeline))
-    return Plan(model, train, timeline)
+    return Plan(model, train, timeline, plan_metadata(summary, model))
 
 
 def _time_grid(summary: CorpusSummary, model: ModelSettings, train: TrainSettings) -> int:

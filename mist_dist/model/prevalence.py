@@ -1,5 +1,6 @@
 """The share of text that each topic is expected to have, as a GP over time or metadata."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,7 @@ from mist_dist.model.batch import normal
 from mist_dist.model.timeline import Timeline
 
 TIME_STEPS = 512  # documents closer than this share of the span are evaluated once
+FIRST_SCALE = 0.7  # of a kernel, in logits
 
 
 class Design(nn.Module):
@@ -26,11 +28,22 @@ class Design(nn.Module):
         raise NotImplementedError
 
 
+def joint_sites(parts: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """One document for each distinct combination of several numberings, and each one's site."""
+    sites = np.zeros_like(parts[0])
+    for part in parts:
+        combined = sites * (part.max(initial=0) + 1) + part
+        _, first, sites = np.unique(combined, return_index=True, return_inverse=True)
+    return first, sites
+
+
 class TimeDesign(Design):
     def __init__(self, timeline: Timeline, kernel: str) -> None:
         super().__init__()
         self.timeline = timeline
-        self.time = timeline.process(timeline.prevalence_knots, kernel, length=0.1, scale=0.7)
+        self.time = timeline.process(
+            timeline.prevalence_knots, kernel, length=0.1, scale=FIRST_SCALE
+        )
 
     def __len__(self) -> int:
         return len(self.time)
@@ -50,27 +63,37 @@ class Expected:
     features: Tensor  # (sites, features)
     residual: Tensor  # (sites,)
     mean: Tensor  # (sites, topics)
-    variance: Tensor  # (sites, topics)
+    row_variance: Tensor  # (sites,)
+    variance: Tensor  # (sites, topics), of the centred logits
     sites: Tensor  # (documents,)
+    sources: np.ndarray  # (documents,) shared by the passages of one text
 
     def of_documents(self, values: Tensor) -> Tensor:
         return values.index_select(0, self.sites)
 
 
 class Prevalence(nn.Module):
-    """softmax(m(x)) is the expected share of each topic in a document with facts x."""
+    """softmax(m(x)) is the expected share of each topic in a document with facts x.
+
+    Passages of one text share its accidents, so they tell less than as many texts would.
+    `redundancy` is how many times less: the design effect of a clustered sample.
+    """
+
+    redundancy: Tensor
 
     def __init__(self, topics: int, design: Design) -> None:
         super().__init__()
         self.design = design
         self.weights = MatrixNormal(1, 1 + len(design), topics)
+        self.register_buffer("redundancy", torch.ones(()))
 
     def forward(self, documents: Documents) -> Expected:
         features, residual, sites = self.design(documents)
         features = with_constant(features)
-        mean, variance = self.weights.moments(features)
+        mean, rows = features @ self.weights.mean[0], self.weights.row_variance(features)[0]
+        variance = rows[:, None] * self._column_root.square().sum(1) + residual[:, None]
         index = torch.as_tensor(sites, device=features.device)
-        return Expected(features, residual, mean[0], variance[0] + residual[:, None], index)
+        return Expected(features, residual, mean, rows, variance, index, documents.sources)
 
     def draw(self, expected: Expected, rng: np.random.Generator, count: int) -> Tensor:
         """Draws of m, (count, sites, topics), right in their marginal at each site.
@@ -78,34 +101,79 @@ class Prevalence(nn.Module):
         All sites share the noise, so that bands are smooth and no site depends on another.
         """
         noise = normal(rng, self.weights.mean[:, :1].expand(2, count, 1, -1))
-        spread = self.weights.row_variance(expected.features).sqrt().T
+        spread = expected.row_variance.sqrt()[:, None]
         explained = spread * (noise[0] @ self.weights.column_root[0].T)
         return expected.mean + explained + expected.residual.sqrt()[:, None] * noise[1]
 
     def objective(
         self, expected: Expected, shares: Tensor, lengths: Tensor
     ) -> tuple[Tensor, dict[str, Tensor]]:
-        """A scalar with the gradient of the quasi-likelihood of documents' inferred shares.
+        """A scalar with the gradient of the quasi-likelihood of passages' inferred shares.
 
-        Document d sends the score s = ω (shares - softmax(m)) and the curvature s², where
-        1 / ω = ρ + (1 - ρ) / length, and ρ is how much tokens of one document agree. Unlike a fit
+        Passage d sends the score s = ω (shares - softmax(m)) and the curvature s sᵀ, where
+        1 / ω = ρ + (1 - ρ) / length, and ρ is how much tokens of one passage agree. Unlike a fit
         to the logits, this makes softmax(m) the mean share whatever the shape of the spread.
-        Also returns the two Kronecker factors of the curvature.
+        Both are divided by `redundancy`. Also returns the statistics for `refresh`.
         """
         with torch.no_grad():
-            predicted = expected.of_documents(expected.mean.softmax(1))
+            at_sites = expected.mean.softmax(1)
+            predicted = expected.of_documents(at_sites)
             error, chance = shares - predicted, lengths.reciprocal()
             spread = error.square().sum() / (len(shares) - predicted.square().sum())
             agreement = (spread - chance.mean()) / (1 - chance.mean()).clamp(min=1e-3)
-            scores = error / torch.lerp(chance, chance.new_ones(()), agreement.clamp(0.01, 1))
-            both = torch.cat([scores, scores.square()], 1)
-            sums = both.new_zeros(len(expected.mean), both.shape[1])
-            score, curvature = sums.index_add_(0, expected.sites, both).chunk(2, 1)
+            weights = torch.lerp(chance, chance.new_ones(()), agreement.clamp(0.01, 1)).reciprocal()
+            scores = weights * error
+            sizes = [each.square().sum(1, True) for each in (scores, scores @ self._column_root)]
+            sent = torch.cat([scores, *sizes], 1)
+            sums = sent.new_zeros(len(at_sites), sent.shape[1]).index_add_(0, expected.sites, sent)
+            score, curvature, doubted = sums[:, :-2], sums[:, -2], sums[:, -1]
             statistics = {
-                "prevalence_rows": expected.features.T * curvature.sum(1) @ expected.features,
+                "prevalence_rows": expected.features.T * curvature @ expected.features,
                 "prevalence_columns": scores.T @ scores,
+                "prevalence_pairs": self._pairs(expected, at_sites, scores, weights),
             }
-        return (score * expected.mean - curvature * expected.variance / 2).sum(), statistics
+        doubt = doubted @ expected.row_variance + curvature @ expected.residual
+        return ((score * expected.mean).sum() - doubt / 2) / self.redundancy, statistics
 
-    def fit_covariance(self, rows: Tensor, columns: Tensor) -> None:
-        self.weights.fit_covariance(rows, columns / columns.trace().clamp(min=1e-12))
+    def statistic_shapes(self) -> dict[str, tuple[int, ...]]:
+        _, rows, topics = self.weights.mean.shape
+        return {
+            "prevalence_rows": (rows, rows),
+            "prevalence_columns": (topics, topics),
+            "prevalence_pairs": (3,),
+        }
+
+    def refresh(self, statistics: dict[str, Tensor]) -> None:
+        """Set the redundancy and the posterior's covariance, from the corpus's statistics."""
+        pairs, squares, passages = statistics["prevalence_pairs"]
+        self.redundancy.copy_(1 + (pairs * passages / squares.clamp(min=1e-12)).clamp(min=0))
+        rows, columns = statistics["prevalence_rows"], statistics["prevalence_columns"]
+        self.weights.fit_covariance(
+            rows / self.redundancy, columns / columns.trace().clamp(min=1e-12)
+        )
+
+    @property
+    def _column_root(self) -> Tensor:
+        """Of the centred logits. Data never narrow what all logits share, and it has no effect."""
+        root = self.weights.column_root[0]
+        return root - root.mean(0)
+
+    def _pairs(self, expected: Expected, shares: Tensor, scores: Tensor, weights: Tensor) -> Tensor:
+        """Σ E[s·s'] over pairs of passages of one text, per passage; Σ |s|²; and the passages.
+
+        The expectation is over the posterior, which gives back what the GP has fitted of a text's
+        own accidents. Pairs grow with the square of a batch's size, hence the division.
+        """
+        distinct, texts = np.unique(expected.sources, return_inverse=True)
+        pairs = scores.new_zeros(())
+        if len(distinct) < len(texts):
+            root = self._column_root
+            centre = shares @ root
+            moves = root.square().sum(1) - 2 * centre @ root.T + centre.square().sum(1, True)
+            doubt = (shares.square() * moves).sum(1) * expected.row_variance
+            own = expected.of_documents(doubt.clamp(min=0).sqrt()[:, None])
+            parts = torch.cat([scores, weights * own], 1)
+            sums = parts.new_zeros(len(distinct), parts.shape[1])
+            sums.index_add_(0, torch.as_tensor(texts, device=parts.device), parts)
+            pairs = (sums.square().sum() - parts.square().sum()) / len(texts)
+        return torch.stack([pairs, scores.square().sum(), pairs.new_tensor(len(texts))])

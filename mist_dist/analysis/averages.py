@@ -1,0 +1,61 @@
+"""The posterior of the mean share over a group of documents."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mist_dist.analysis.fitted import Fitted
+from mist_dist.corpus.documents import Documents
+from mist_dist.gp.inducing import with_constant
+from mist_dist.model.batch import normal
+
+DRAWS = 300
+STAND_INS = 96  # documents that stand for a group in each draw
+
+
+class Averager:
+    """Draws the GP's weights once, so that all groups are judged under the same draws.
+
+    Attributes:
+        sample: Random training passages, without their words.
+    """
+
+    def __init__(self, fitted: Fitted) -> None:
+        self._prevalence, rng = fitted.network.prevalence, np.random.default_rng(0)
+        weights = self._prevalence.weights
+        noise = normal(rng, weights.mean.expand(DRAWS // 2, -1, -1))
+        self._weights = weights.draw(torch.cat([noise, -noise])).transpose(0, 1).contiguous()
+        noise = normal(rng, self._weights[0, : DRAWS // 2].expand(2, -1, -1))
+        self._beyond, self._sampling = torch.cat([noise, -noise], 1)
+        sample = fitted.summary.sample()[0]
+        self.sample = replace(sample, words=sample.words[:0], offsets=np.zeros_like(sample.offsets))
+
+    def draws(self, documents: Documents, weights: np.ndarray | None = None) -> Tensor:
+        """Of Σ_d weight_d softmax(m(x_d)) / Σ_d weight_d, (DRAWS, topics).
+
+        The mean of all documents at the posterior mean is moved, in each draw, by the factor by
+        which a few of them move. The least residual variance in the group is taken as shared, as
+        it is for a time or category never seen, and the rest as averaging out. The documents are
+        a sample, so their mean's standard error is added.
+        """
+        weights = np.ones(len(documents)) if weights is None else weights
+        weights = weights / weights.sum()
+        features, residual, sites = self._prevalence.design(documents)
+        features = with_constant(features)
+        shares = (features @ self._prevalence.weights.mean[0]).softmax(1)
+        mass, squares = (shares.new_tensor(np.bincount(sites, w)) for w in (weights, weights**2))
+        mean = mass @ shares
+        error = (squares @ (shares - mean).square()).sqrt() / mean
+
+        if len(mass) > STAND_INS:
+            levels = (torch.arange(STAND_INS, device=mass.device) + 0.5) / STAND_INS
+            chosen = torch.searchsorted(mass.cumsum(0), levels)
+            features, shares = features[chosen], shares[chosen]
+            mass = torch.full_like(levels, 1 / STAND_INS)
+        used = features.any(0)
+        logits = torch.tensordot(features[:, used], self._weights[used], 1)
+        moved = torch.tensordot(mass, (logits + residual.min().sqrt() * self._beyond).softmax(2), 1)
+        draws = mean * moved / (mass @ shares) * (error * self._sampling).exp()
+        return draws / draws.sum(1, keepdim=True)

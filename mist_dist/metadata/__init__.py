@@ -1,0 +1,1 @@
+"""Kernels on the facts about documents: their time, metadata columns and links."""
