@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 from scipy.cluster import hierarchy
 
+from mist_dist.analysis.effects import effects
 from mist_dist.analysis.fitted import Fitted
 from mist_dist.analysis.overview import _edges, _short
-from mist_dist.analysis.trends import correlations, trends
-from mist_dist.plots.specs import BLUE, GREY, RED, Chart, colour, tint
+from mist_dist.analysis.trends import correlations, shares_over_time
+from mist_dist.plots.specs import BLUE, GREY, RED, WEAK, Chart, colour, tint
 from mist_dist.plots.survey import Survey
 
 LEVEL = 0.9  # of all bands
@@ -49,8 +50,7 @@ class Charts:
     @cached_property
     def bands(self) -> np.ndarray:
         """Shares, and their lower and upper ends: (3, topics, times)."""
-        table = trends(self.fitted, self._asked(self.times), level=LEVEL)
-        return table[["share", "lower", "upper"]].to_numpy().T.reshape(3, self.topics, -1)
+        return shares_over_time(self.fitted, self.times, LEVEL).mT.cpu().numpy()
 
     @cached_property
     def sizes(self) -> np.ndarray:
@@ -170,7 +170,9 @@ class Charts:
 
     def matrices_at(self, times: np.ndarray) -> np.ndarray:
         """(times, topics, topics)."""
-        table = correlations(self.fitted, self._asked(times))
+        table = correlations(
+            self.fitted, None if self.axis.kind == "none" else self.axis.show(times)
+        )
         return table["correlation"].to_numpy(np.float64).reshape(-1, self.topics, self.topics)
 
     def correlations(self, matrices: np.ndarray) -> list[Chart]:
@@ -180,7 +182,7 @@ class Charts:
         tree = hierarchy.linkage(distances.clip(min=0), "average", optimal_ordering=True)
         shown = shown[hierarchy.leaves_list(tree)]
         cells, own = matrices[:, shown][:, :, shown].round(2), np.eye(len(shown), dtype=bool)
-        reach = max(0.1, float(np.abs(cells[:, ~own]).max()))
+        reach = max(WEAK, float(np.abs(cells[:, ~own]).max()))
         names = [self.topic(topic)["name"] for topic in shown.tolist()]
         axes = {"names": names, "ticks": list(map(str, shown)), "lowest": -reach, "highest": reach}
         return [
@@ -228,8 +230,6 @@ class Charts:
 
     @cached_property
     def effect_table(self) -> pd.DataFrame:
-        from mist_dist.analysis.effects import effects
-
         return effects(self.fitted, LEVEL)
 
     def effects(self, topic: int, rows: pd.DataFrame, most: int = 24) -> Chart:
@@ -237,19 +237,18 @@ class Charts:
         ranked = rows.sort_values("share", ascending=False, kind="stable")
         if len(rows) > most:
             ranked = pd.concat([ranked[: most // 2], ranked[-(most // 2) :]])
-        if pd.to_numeric(rows["value"], errors="coerce").notna().all():
+        if (
+            rows["value"].str.match(r"-?\d|\(missing\)$").all()
+        ):  # numbers and dates keep their order
             ranked = ranked.sort_index()
         share, lower, upper = ranked[["share", "lower", "upper"]].to_numpy().T
-        series = {"names": [clipped(_short(value), 80) for value in ranked["value"]]}
+        series = {"names": [clipped(value, 80) for value in ranked["value"]]}
         ranges = {"values": share, "below": share - lower, "above": upper - share}
         series |= {name: rounded(values.clip(min=0)) for name, values in ranges.items()}
         return _bars("effects", self.topic(topic) | series) | {"omitted": len(rows) - len(ranked)}
 
     def _grid(self, points: int) -> np.ndarray:
         return self.fitted.time_grid(points=points)
-
-    def _asked(self, times: np.ndarray) -> Any:
-        return None if self.axis.kind == "none" else self.axis.show(times)
 
     def _volume(self, times: np.ndarray) -> np.ndarray:
         """The share of the corpus that lies nearest to each time."""

@@ -18,7 +18,7 @@ from mist_dist.plots.survey import Survey
 class Plots:
     """Each method returns a plotly figure without showing it. Bands are 90% credible intervals.
 
-    >>> model.plots.shares([3, 7]).show()
+    >>> model.plots.trends([3, 7]).show()
     >>> model.plots.words(3, at="1917-12-04").write_html("words.html")
     """
 
@@ -34,7 +34,7 @@ class Plots:
         """The 20 largest topics: stacked over time, or as bars if there is one time or none."""
         return figure(self._charts.overview(), "Topics, with model-made labels")
 
-    def shares(self, topics: int | Sequence[int] | None = None) -> go.Figure:
+    def trends(self, topics: int | Sequence[int] | None = None) -> go.Figure:
         """Shares over time with bands, by default of the five largest topics."""
         self._require_time()
         chosen = self._charts.largest[:5] if topics is None else np.atleast_1d(topics).tolist()
@@ -100,8 +100,6 @@ class Plots:
     def effects(self, topic: int, feature: str | None = None) -> go.Figure:
         """A topic's share at each value of a feature, by default the first."""
         topic, table = self._checked(topic), self._charts.effect_table
-        if table.empty:
-            raise InputError("this model has no features: train it with data.features")
         features = table["feature"].unique().tolist()
         feature = feature or features[0]
         require_choice("feature", feature, *features)

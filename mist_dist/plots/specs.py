@@ -18,6 +18,7 @@ COLOURS = [
     *("#8c6a55", "#7f9c2f", "#27496d", "#f0a884", "#86c29a", "#8f2f45", "#b4a0dc", "#7db8e0"),
     *("#a8621b", "#1f6b5c", "#5f4b8b", "#7b8794"),
 ]
+WEAK = 0.3  # scales of correlation reach at least this far, so that noise does not look like news
 # Plotly reads tags, entities, TeX and templates in any text, but shows a numeric entity as it is.
 MARKUP = "[<>&$%]"
 
@@ -74,7 +75,10 @@ SPECS: dict[str, dict[str, Any]] = {
         "layout": _over_time("Share of the text", range=[0, 1], **_PERCENT)
         | {
             "legend": {
-                **{"orientation": "v", "x": 1.01, "y": 1, "yanchor": "top"},
+                "orientation": "v",
+                "x": 1.01,
+                "y": 1,
+                "yanchor": "top",
                 "traceorder": "reversed",
             }
         },
@@ -86,7 +90,12 @@ SPECS: dict[str, dict[str, Any]] = {
     "shares": {"traces": _BANDED, "layout": _over_time("Share of the text", **_PERCENT)},
     "words": {"traces": [_BARS], "layout": _by_name("Probability in the topic", **_PERCENT)},
     "changes": {"traces": [_BARS], "layout": _by_name("Change in probability", **_PERCENT)},
-    "partners": {"traces": [_LINE], "layout": _over_time("Correlation", hoverformat=".2f")},
+    "partners": {
+        "traces": [_LINE],
+        "layout": _over_time(
+            "Correlation", hoverformat=".2f", autorangeoptions={"include": [-0.1, WEAK]}
+        ),
+    },
     "correlations": {
         "traces": [
             {
