@@ -120,7 +120,7 @@ def read_workbook(
             names = [names[place]]
         problems = []
         for name in names:
-            if rows := workbook.get_sheet_by_name(name).to_python():
+            if rows := _sheet_rows(workbook, name):
                 try:
                     table = _read_sheet(rows, columns)
                 except InputError as error:
@@ -132,6 +132,22 @@ def read_workbook(
         raise InputError(f"not a readable workbook: {error}") from None
     if problems:
         raise InputError("; ".join(problems[:3]))
+
+
+def _sheet_rows(workbook: Any, name: str) -> list[list[Any]]:
+    """A cell that is merged over several rows gives its value to each of them that is in use."""
+    from python_calamine import MergedCellsNotSupported
+
+    try:
+        sheet = workbook.get_sheet_by_name(name, load_merged_cells=True)
+    except MergedCellsNotSupported:  # in .ods files
+        return workbook.get_sheet_by_name(name, load_merged_cells=False).to_python()
+    rows = sheet.to_python(skip_empty_area=False)
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges:
+        for row in rows[top + 1 : bottom + 1]:
+            if left < len(row) and any(cell != "" for cell in row):
+                row[left] = rows[top][left]
+    return rows
 
 
 def _read_sheet(rows: list[list[Any]], columns: list[Column]) -> pa.Table:

@@ -31,11 +31,20 @@ KEPT = {
     """,
 }
 
-# Function words that the lists lack.
+# Function words that the lists lack, and 拍手, with which Japanese minutes mark applause.
 ADDED = {
     "en": "e.g i.e cf thy thee",
     "fr": "cet afin lorsqu puisqu jusqu",
-    "es": "cuya cuyas cuyo cuyos ello hemos sólo tal tan",
-    "ja": "及び 並びに 一つ 対し 対する 関し 関する 行う 行い 思い 考え 存じ",
-    "zh": "进行 表示 已经 没有 目前 以来 今天 今年 日电 不断 进一步",
+    "es": """
+        año años atrás cabe cosa cuya cuyas cuyo cuyos debemos especialmente jamás podido
+        precisamente puedan quiero quisiera tanta tantas tantos
+    """,
+    "ja": """
+        及び 並びに 一つ 対し 対する 関し 関する 行う 行い 思い 考え 存じ 同時に と同時に 引き続き
+        以上 次第 所存 一層 今回 今後 先般 お願い 申し上げる 極めて 改めて 拍手
+    """,
+    "zh": """
+        进行 表示 已经 没有 目前 以来 今天 今年 日电 不断 进一步 正在 成为 作出 更加 更多 更好 更大
+        新的 中的 也是 等地 多个 一批 一系列 年来 当天 近日
+    """,
 }

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 from functools import cache, lru_cache
 
@@ -14,6 +14,7 @@ from dateutil import parser
 
 from mist_dist.corpus.columns import NO_TEXT, filled_text, matches
 from mist_dist.corpus.numerals import read_numbers
+from mist_dist.corpus.settings import COUNTED_DATES
 from mist_dist.errors import InputError
 
 NO_MOMENT = np.datetime64("NaT", "us")
@@ -64,6 +65,8 @@ def read_times(values: pa.Array, date_format: str | None, day_first: bool | None
         moments = values.to_numpy(False).astype("M8[us]")
         zoned, zones = np.full(len(values), bool(zone)), frozenset([zone] if zone else [])
         return Reading(np.full(len(values), np.nan), moments, zoned, zones, hasattr(kind, "tz"))
+    if date_format in COUNTED_DATES:
+        return _counts_as_dates(read_times(values, None, day_first), date_format)
     if date_format is None and (pa.types.is_integer(kind) or pa.types.is_floating(kind)):
         return Reading(values.to_numpy(False).astype(np.float64, copy=False))
     coded = filled_text(values).dictionary_encode(null_encoding="encode")
@@ -75,12 +78,34 @@ def read_times(values: pa.Array, date_format: str | None, day_first: bool | None
     return reading
 
 
+def _counts_as_dates(reading: Reading, date_format: str) -> Reading:
+    """Dates that are spelt out among the counts stay as they are."""
+    origin, unit = COUNTED_DATES[date_format]
+    counted, start = ~np.isnan(reading.numbers), np.datetime64(origin, "us")
+    seconds = np.where(counted, reading.numbers, 0) * unit
+    first, last = (np.array([date.min, date.max], "M8[us]") - start) / np.timedelta64(1, "s")
+    if (stray := (seconds < first) | (seconds > last)).any():
+        raise InputError(
+            f"under data.date_format={date_format}, the time {reading.numbers[stray][0]:.15g} "
+            "is outside the years 1 to 9999: check the unit"
+        )
+    spelt = NO_MOMENT if reading.moments is None else reading.moments
+    return replace(
+        reading,
+        numbers=np.full(len(counted), np.nan),
+        moments=np.where(counted, start + np.rint(seconds * 1000).astype("m8[ms]"), spelt),
+        zoned=np.zeros(len(counted), bool) if reading.zoned is None else reading.zoned,
+        clock=reading.clock or bool((seconds % 86_400).any()),
+    )
+
+
 def _read_text(text: pa.Array, date_format: str | None, day_first: bool | None) -> Reading:
     if date_format is None:
         text = pc.replace_substring_regex(text, DECIMAL_COMMA, r"\1\3.\2\4")
         numeric = matches(text, r"^[\pN\pZ\s.,'’eE+\-−]+$")
     else:  # a bare year is still a year, unless the format itself looks like one
         numeric = matches(text, BARE_YEAR) & (not re.match(BARE_YEAR, f"{date.max:{date_format}}"))
+    numeric &= ~matches(text, "-$")  # "1950-" is an open period, not a negative year
     numbers = read_numbers(pc.if_else(numeric, text, NO_TEXT), ".").to_numpy(False)
     unread = text.is_valid().to_numpy(False) & np.isnan(numbers)
     if not unread.any():

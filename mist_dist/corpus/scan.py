@@ -1,5 +1,6 @@
 """The only pass over the input: tokenise it, count its words, and set the pieces aside."""
 
+import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -105,6 +106,8 @@ def scan(
         settings = replace(settings, min_df=default_min_df(done, int(counter.counts.sum())))
     if base is None:
         axis, types = times.axis(), {survey.name: survey.result() for survey in features}
+        if doubt := times.doubt():
+            logging.getLogger("mist_dist").warning(doubt)
     else:
         day_first = times.axis().day_first if set(times.orders) - {None} else settings.day_first
         axis = replace(base.axis, date_format=settings.date_format, day_first=day_first)

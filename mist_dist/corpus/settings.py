@@ -6,6 +6,12 @@ from dataclasses import dataclass, field
 from mist_dist.errors import InputError, require
 
 LONGEST_PHRASE = 4
+# Values of data.date_format for dates stored as counts: the day of zero, and a unit's seconds.
+COUNTED_DATES = {
+    "unix": ("1970-01-01", 1.0),
+    "unix_ms": ("1970-01-01", 0.001),
+    "excel": ("1899-12-30", 86_400.0),
+}
 
 
 @dataclass
@@ -21,7 +27,7 @@ class DataSettings:
 
     encoding: str = "utf-8"
     sheet: str | None = None  # of a workbook; by default the first with the text column
-    date_format: str | None = None  # strptime codes, such as %d.%m.%y
+    date_format: str | None = None  # strptime codes, such as %d.%m.%y; or unix, unix_ms, excel
     day_first: bool | None = None  # whether 01/02/2024 is in February
     decimal: str | None = None  # "." or "," in features; needed when 1,234 could be either
 
@@ -56,8 +62,9 @@ class DataSettings:
         require(0 <= self.holdout < 1, "data.holdout", "at least 0 and below 1", self.holdout)
         lengths = range(1, LONGEST_PHRASE + 1)
         require(self.phrases in lengths, "data.phrases", f"1 to {LONGEST_PHRASE}", self.phrases)
-        coded = self.date_format is None or "%" in self.date_format
-        require(coded, "data.date_format", "strptime codes such as %d/%m/%Y", self.date_format)
+        coded = self.date_format in (None, *COUNTED_DATES) or "%" in str(self.date_format)
+        formats = f"strptime codes such as %d/%m/%Y, or one of {', '.join(COUNTED_DATES)}"
+        require(coded, "data.date_format", formats, self.date_format)
         require(self.decimal in (None, ".", ","), "data.decimal", '"." or ","', self.decimal)
         try:
             codecs.lookup(self.encoding)

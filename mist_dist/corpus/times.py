@@ -14,6 +14,13 @@ from mist_dist.errors import InputError, require, require_choice
 CALENDAR_UNITS = {"day": "D", "month": "M", "year": "Y"}
 YEARS = (500, 3000)  # numbers that all lie in this range are taken for years
 MOST_GRID_POINTS = 1_000_000
+# Ranges in which plain numbers are more likely something else, and what to do if they are.
+LOOKALIKES = {
+    (1.4, 2.1): "years with a thousands point, remove the point",
+    (10_000, 60_000): "spreadsheet dates, set data.date_format=excel",
+    (1e8, 4e9): "Unix seconds, set data.date_format=unix",
+    (1e11, 4e12): "Unix milliseconds, set data.date_format=unix_ms",
+}
 
 
 @dataclass(frozen=True)
@@ -178,6 +185,13 @@ class TimeSurvey:
             self.whole_days &= bool((moments == moments.astype("M8[D]")).all())
             present |= ~np.isnat(reading.moments)
         return present
+
+    def doubt(self) -> str | None:
+        """A warning, if the times are taken as plain numbers but look like dates."""
+        for (low, high), remedy in LOOKALIKES.items():
+            if not self.dated and low <= self.lowest <= self.highest <= high:
+                return f"The times are taken as plain numbers. If they are {remedy}."
+        return None
 
     def axis(self) -> TimeAxis:
         axis = self.spelling

@@ -23,6 +23,7 @@ MARKUP = "|".join(
         r"[\w.+-]+@[\w-]+\.[\w.-]+",
         r"</?[a-zA-Z]+\d?/?>|^<[a-z]+$|&#?\w+;",  # HTML
         r"\\[a-z]{2,}",  # LaTeX
+        r":[a-z:]+:`",  # roles in reStructuredText
         r"^\[\d[\d;]*m",  # terminal colours
     ]
 )
@@ -36,6 +37,7 @@ DEBRIS = "|".join(
         r"^[^\pL]",  # 1990s, 21st, 5bn
         r"^[\p{Hiragana}ー]+$",  # inflections and particles
         r"^\p{Han}\p{Hiragana}$",  # bare verb stems
+        r"^[にを]\p{Han}\p{Hiragana}+$",  # compound particles, such as に対して
         r"^第?[〇一二三四五六七八九十百千万亿億兆两]+[年月日个届次]?$",
     ]
 )

@@ -50,6 +50,7 @@ def test_numbers_as_spreadsheets_write_them():
     assert feature(["1,234.5", "2", "n/a"]) == [1234.5, 2, None]
     assert feature(["1.234,5", "1\u00a0234,5", "#DIV/0!"]) == [1234.5, 1234.5, None]
     assert feature(["１．５", "−2"]) == [1.5, -2]
+    assert feature(["(1,234.5)", "3.5-"]) == [-1234.5, -3.5]
     with pytest.raises(InputError, match=r"'1,234'.*data.decimal"):
         feature(["1,234", "5"])
     assert feature(["1,234", "5"], decimal=",") == [1.234, 5]

@@ -109,6 +109,24 @@ def test_workbook_with_a_cover_sheet_and_a_title(tmp_path, frame):
         read(tmp_path / "rows.xlsx", sheet="Other")
 
 
+def test_a_merged_cell_belongs_to_each_of_its_rows(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [], [None, "time", "text"], [None, 1990, "war"], [None, None, "tax"], []:
+        book.active.append(row)
+    book.active.merge_cells("B3:B6")
+    book.save(tmp_path / "rows.xlsx")
+    assert read(tmp_path / "rows.xlsx") == [(0, 1990, ["war"]), (1, 1990, ["tax"])]
+
+
+def test_dates_as_pandas_once_wrote_them_in_json(tmp_path, caplog):
+    lines = '{"time": 1583020800000, "text": "war"}\n{"time": 946684800000, "text": "tax"}\n'
+    (tmp_path / "rows.jsonl").write_text(lines)
+    assert read(tmp_path / "rows.jsonl")[0][1] == 1583020800000
+    assert "data.date_format=unix_ms" in caplog.text
+    times = [time for _, time, _ in read(tmp_path / "rows.jsonl", date_format="unix_ms")]
+    assert times == [date(2020, 3, 1), date(2000, 1, 1)]
+
+
 def test_folders_and_globs(tmp_path, frame):
     (tmp_path / "b").mkdir()
     frame[:1].to_csv(tmp_path / "a [1].csv")

@@ -183,3 +183,19 @@ def test_time_can_be_optional():
     partly = prepare(InMemory(["war", "tax"], [None, 7]), DataSettings(), needs_time=False)
     np.testing.assert_equal(partly.block(0).times, [np.nan, 7])
     assert set(partly.summary.time_quantiles) == {7}
+
+
+def test_dates_stored_as_counts():
+    spelt = shown(["43891", "1850-12-02"], date_format="excel")
+    assert spelt == [date(2020, 3, 1), date(1850, 12, 2)]
+    assert shown([43891.5], date_format="excel") == [datetime(2020, 3, 1, 12)]
+    assert shown([-60, 1583020861], date_format="unix") == [
+        datetime(1969, 12, 31, 23, 59),
+        datetime(2020, 3, 1, 0, 1, 1),
+    ]
+    with pytest.raises(InputError, match="1583020861000 is outside the years"):
+        shown([1583020861000], date_format="unix")
+
+
+def test_an_open_period_is_not_a_negative_year():
+    assert shown(["1950-", "1960"])[0] != -1950

@@ -30,7 +30,11 @@ def words(*texts, **options):
         ("Мы говорим о мире и о войне", "говорим мире войне"),
         ("भारत की सरकार और जनता", "भारत सरकार जनता"),
         ("我が国の経済は回復しております。", "我が国 経済 回復"),
-        ("中国的经济和文化正在发展。", "中国 经济 文化 正在 发展"),
+        ("中国的经济和文化正在发展。", "中国 经济 文化 发展"),
+        ("災害に対し、対話を通じて支援します。（拍手）", "災害 対話 支援"),
+        ("Debemos proteger la paz, y quiero decirlo tantas veces", "proteger paz decirlo"),
+        ("Call :c:func:`malloc` or :mod:`asyncio`", "call malloc asyncio"),
+        ("war war war", "war war war"),
     ],
 )
 def test_words(text, expected):
