@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 
 from mist_dist import storage
@@ -28,6 +28,7 @@ from mist_dist.training.loop import run_loop
 from mist_dist.training.resources import local_device, require_memory
 from mist_dist.training.tracking import Tracker
 from mist_dist.training.trainer import Trainer, estimate_memory
+from mist_dist.training.update import inherit
 
 if TYPE_CHECKING:
     from mist_dist.plots import Plots
@@ -82,6 +83,18 @@ class TopicModel(BaseEstimator):
         source = _source(documents, times, metadata, links, vocabulary)
         dataset = prepare(source, settings.data, seed=self.seed, needs_time=self.kind != "ktm")
         return self._train(dataset, settings)
+
+    def update(
+        self, documents: Any, times: Any = None, *, epochs: float | None = None, **context: Any
+    ) -> Self:
+        """A new model that has also learnt from these later documents. This one stays as it is."""
+        base, updated = self._model, clone(self).set_params(epochs=epochs)
+        settings = inherit(replace(updated._settings(), model=base.network.plan.model), base)
+        source, timed = _source(documents, times, **context), base.summary.needs_time
+        dataset = prepare(
+            source, settings.data, seed=self.seed, needs_time=timed, base=base.summary
+        )
+        return updated._train(dataset, settings, base)
 
     def transform(self, documents: Any, times: Any = None, **context: Any) -> np.ndarray:
         """Topic shares, documents × topics. `context` is `metadata`, `links` or `vocabulary`."""
@@ -216,12 +229,12 @@ class TopicModel(BaseEstimator):
         settings.tracking.enabled &= any(key.startswith("tracking.") for key in given)
         return settings
 
-    def _train(self, dataset: Dataset, settings: Settings) -> Self:
+    def _train(self, dataset: Dataset, settings: Settings, base: Fitted | None = None) -> Self:
         group = Group(device=local_device(settings.cluster.device))
-        require_memory(
-            estimate_memory(dataset.summary, settings.model, settings.train, 1), group, 1
-        )
-        trainer = Trainer(dataset, settings.model, settings.train, group)
+        on_gpu = group.device.type == "cuda"
+        needed = estimate_memory(dataset.summary, settings.model, settings.train, 1, on_gpu)
+        require_memory(needed, group, 1)
+        trainer = Trainer(dataset, settings.model, settings.train, group, base=base)
         with Tracker(settings.tracking, type(self).__name__) as tracker:
             resolved = replace(settings, model=trainer.model_settings, train=trainer.train_settings)
             tracker.begin(flatten(resolved))

@@ -7,7 +7,7 @@ from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
 from mist_dist import output, storage
-from mist_dist.config import flatten, load_settings
+from mist_dist.config import Settings, flatten, load_settings
 from mist_dist.errors import InputError, require
 
 if TYPE_CHECKING:
@@ -19,12 +19,8 @@ if TYPE_CHECKING:
 LAYOUT_KEYS = ("text", "time", "id", "encoding", "sheet", "date_format", "day_first", "links")
 
 
-def train(args: Namespace, base: str | None = None) -> None:
-    from mist_dist.analysis.overview import describe
-    from mist_dist.training import run
-
-    run.train(args.corpus, args.out, load_settings(args.config, args.settings), base)
-    print(describe(_fitted(args.out)))
+def train(args: Namespace) -> None:
+    _train(args, load_settings(args.config, args.settings), None)
 
 
 def example(args: Namespace) -> None:
@@ -33,10 +29,10 @@ def example(args: Namespace) -> None:
 
 
 def update(args: Namespace) -> None:
-    inherited = _fitted(args.run).summary.settings
-    layout = {key: getattr(inherited, key) for key in ("text", "time", "id")}
-    args.settings = [*(f"data.{key}={name}" for key, name in layout.items()), *args.settings]
-    train(args, base=args.run)
+    from mist_dist.training.update import inherit
+
+    settings, named = load_settings(args.config, args.settings), _keys(args)
+    _train(args, inherit(settings, _fitted(args.run), named), args.run)
 
 
 def prepare(args: Namespace) -> None:
@@ -151,6 +147,18 @@ def report(args: Namespace) -> None:
     storage.write_bytes(args.out, render(_fitted(args.run)).encode())
 
 
+def _train(args: Namespace, settings: Settings, base: str | None) -> None:
+    from mist_dist.analysis.overview import describe
+    from mist_dist.training import run
+
+    run.train(args.corpus, args.out, settings, base)
+    print(describe(_fitted(args.out)))
+
+
+def _keys(args: Namespace) -> list[str]:
+    return [override.partition("=")[0] for override in args.settings]
+
+
 def _fitted(run: str) -> "Fitted":
     from mist_dist.analysis.fitted import Fitted
 
@@ -164,8 +172,7 @@ def _answer(args: Namespace, question: Callable[..., "pd.DataFrame"], *details: 
 
 def _layout(args: Namespace) -> dict[str, Any]:
     """The data settings given on the command line, for reading a corpus with a trained model."""
-    values = flatten(load_settings(None, args.settings))
-    given = [override.partition("=")[0] for override in args.settings]
+    values, given = flatten(load_settings(None, args.settings)), _keys(args)
     allowed = [f"data.{key}" for key in LAYOUT_KEYS]
     if fixed := [key for key in given if key not in allowed]:
         raise InputError(f"{fixed[0]} was fixed by training. Here you may set {', '.join(allowed)}")

@@ -33,6 +33,7 @@ class Fitted:
     source: WordSource
     summary: CorpusSummary
     normalisers: Tensor | None  # the mixture's, on the scoring grid
+    statistics: dict[str, Tensor]  # of the training documents, for updates
     history: list[dict[str, float]]  # the step and metrics of each check during training
     state: Callable[[], State]
 
@@ -41,9 +42,9 @@ class Fitted:
         """The model that a trainer has finished in this process."""
         table, state = trainer.table, trainer.state()
         source = WordSource(lambda ids: table.fetch(ids)[0], table.chunks)
-        network, summary = trainer.network.requires_grad_(False), trainer.dataset.summary
-        normalisers = state.dense.get("normalisers")
-        return Fitted(network, source, summary, normalisers, trainer.history, lambda: state)
+        network, dense = trainer.network.requires_grad_(False), state.dense
+        kept = dense.get("normalisers"), section(dense, "statistics")
+        return Fitted(network, source, trainer.summary, *kept, trainer.history, lambda: state)
 
     @staticmethod
     def load(run: storage.Url, device: torch.device | None = None) -> "Fitted":
@@ -61,7 +62,8 @@ class Fitted:
             return State(saved.words, table, dense, saved.meta)
 
         summary, history = CorpusSummary.load(folder.corpus), saved.meta["history"]
-        return Fitted(network, source, summary, dense.get("normalisers"), history, state)
+        kept = dense.get("normalisers"), section(dense, "statistics")
+        return Fitted(network, source, summary, *kept, history, state)
 
     def save(self, run: storage.Url) -> None:
         with first_contact(run):

@@ -77,10 +77,14 @@ class Tokens:
 
 @dataclass(frozen=True)
 class MicroBatch:
-    """Passages sorted by slot, the words they touch, and the source of their random draws."""
+    """Passages sorted by slot, the words they touch, and the source of their random draws.
+
+    `settled` rises from 0 to 1 over a run's last steps, where accuracy matters more than pace.
+    """
 
     documents: Documents
     slots: Slots
     tokens: Tokens
     subset: Subset
     rng: np.random.Generator
+    settled: float

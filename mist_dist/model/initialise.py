@@ -6,6 +6,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from mist_dist.corpus.dataset import Dataset
+from mist_dist.corpus.summary import CorpusSummary
 from mist_dist.metadata.design import MetadataDesign
 from mist_dist.model.batch import normal
 from mist_dist.model.embeddings import read_embeddings
@@ -13,6 +14,7 @@ from mist_dist.model.network import Network
 from mist_dist.model.start import Start, spectral_start
 from mist_dist.model.trajectories import LEVEL
 from mist_dist.model.words import SquaredExponentialWords
+from mist_dist.parallel.group import Group
 from mist_dist.parallel.table import WordTable
 
 REACH = 2.0  # length of a topic's first direction
@@ -25,8 +27,7 @@ def initialise(network: Network, table: WordTable, dataset: Dataset) -> None:
     """Fill this worker's rows. All workers must call this together."""
     plan, summary, device = network.plan, dataset.summary, network.device
     rng, topics = np.random.default_rng([plan.train.seed, 3]), plan.model.topics
-    if isinstance(network.prevalence.design, MetadataDesign):
-        network.prevalence.design.initialise(summary.links, table.group)
+    prepare_design(network, summary, table.group)
     # A short run spends little on its start, too.
     wanted = min(SAMPLE_TOKENS, max(300_000, (plan.train.epochs or 1) * summary.tokens))
     start = spectral_start(dataset.sample(int(wanted), plan.train.seed), topics, topics + 4, rng)
@@ -62,12 +63,23 @@ def initialise(network: Network, table: WordTable, dataset: Dataset) -> None:
     if plan.model.likelihood == "product":
         excess = excess / 2
 
-    owned = table.group.owned(table.words)
-    counts = torch.as_tensor(summary.vocabulary.counts[owned.start :: owned.step], device=device)
-    table.rows[:, -2] = -(counts * directions.square().mean()).log1p() / 2 - 0.3
-    table.rows[:, -1] = ((counts + 0.5) / summary.tokens).log()
+    start_from_counts(table, summary, directions)
     local, mine = _set_rows(table, words, latents)
     table.rows[local, -1] -= excess[mine]
+
+
+def prepare_design(network: Network, summary: CorpusSummary, group: Group) -> None:
+    if isinstance(network.prevalence.design, MetadataDesign):
+        network.prevalence.design.initialise(summary.links, group)
+
+
+def start_from_counts(table: WordTable, summary: CorpusSummary, directions: Tensor) -> None:
+    """Each word's bias is its log frequency, and its latent is surer the commoner it is."""
+    owned = table.group.owned(table.words)
+    counts = summary.vocabulary.counts[owned.start :: owned.step]
+    counts = torch.as_tensor(counts, device=directions.device)
+    table.rows[:, -2] = -(counts * directions.square().mean()).log1p() / 2 - 0.3
+    table.rows[:, -1] = ((counts + 0.5) / summary.tokens).log()
 
 
 def _latents(network: Network, start: Start, rng: np.random.Generator) -> Tensor:

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from mist_dist.model.batch import MicroBatch, Slots
 from mist_dist.model.prevalence import Expected
+from mist_dist.model.softmax import Workspace
 
 if TYPE_CHECKING:
     from mist_dist.model.network import Network
@@ -38,8 +39,9 @@ class Likelihood(nn.Module):
     The offset takes up the gap between the log of the mean share, m, and the mean logit.
     """
 
-    def __init__(self, topics: int) -> None:
+    def __init__(self, topics: int, precision: torch.dtype) -> None:
         super().__init__()
+        self.workspace = Workspace(precision)
         self.offset = nn.Parameter(torch.zeros(topics))
 
     def fit(self, network: "Network", batch: MicroBatch, seen: Globals) -> Fit:

@@ -38,8 +38,8 @@ class Mixture(Likelihood):
     def __init__(
         self, topics: int, grid: int, train: TrainSettings, precision: torch.dtype
     ) -> None:
-        super().__init__(topics)
-        self.sweeps, self.overshoot, self.precision = train.sweeps, train.overshoot, precision
+        super().__init__(topics, precision)
+        self.sweeps, self.overshoot = train.sweeps, train.overshoot
         self.raw_concentration = nn.Parameter(torch.tensor(0.0))
         self.register_buffer("basis", torch.eye(topics).repeat(grid, 1, 1))
 
@@ -62,11 +62,13 @@ class Mixture(Likelihood):
         chances, bridged = softmax.token_chances(), self.bridged(seen.expected)
         coupling = None if seen.covariance is None else Coupling(seen.covariance, self.basis)
         base = seen.expected.of_documents(TRAINING_CONCENTRATION * bridged.detach())
-        guess = overshoot(chances, batch.tokens, base, self.overshoot)
+        # Overshooting exaggerates the commonest topics, so inference converges as a run ends.
+        guess = overshoot(chances, batch.tokens, base, self.overshoot * (1 - batch.settled / 2))
+        sweeps = self.sweeps + round(batch.settled * max(0, SCORING_SWEEPS - self.sweeps))
         prior = Prior.start(base, batch.slots, coupling)
-        beliefs = infer(chances, batch.tokens, prior, self.sweeps, guess)
+        beliefs = infer(chances, batch.tokens, prior, sweeps, guess)
         counts = batch.slots.total(beliefs.counts)
-        words = softmax.objective(beliefs.weights, beliefs.scales, counts)
+        words = softmax.objective(beliefs.weights, beliefs.scales, counts[batch.slots.host[0] :])
         practice = self._practise(batch, chances, bridged, seen.expected.sites, coupling)
         return Fit(words + practice, beliefs.counts / batch.tokens.lengths, counts)
 
@@ -118,7 +120,7 @@ class Mixture(Likelihood):
         normalisers = normaliser_bound(
             softmax.log_normalisers(), softmax.log_normalisers(batch.subset.check_weights)
         )
-        words = (means - normalisers[slots, topics]).sum()
+        words = (means - normalisers[slots - batch.slots.index[0], topics]).sum()
 
         alpha, kl = self._draw_logits(beliefs, batch, seen.covariance)
         counts = tokens.look_up(torch.eye(base.shape[1], device=base.device), topics)
@@ -142,9 +144,11 @@ class Mixture(Likelihood):
         return alpha + 1e-30, gaussian_kl(deviation, -precision.log() / 2, batch.slots, covariance)
 
     def _softmax(self, network: "Network", batch: MicroBatch, seen: Globals) -> SampledSoftmax:
-        directions = network.words.widen(seen.directions, seen.prior_variance)
-        slots = batch.slots.host[batch.tokens.host_owner]
-        return SampledSoftmax(seen.features, directions, batch.subset, slots, self.precision)
+        """Over the grid times from the batch's first on, since an update needs no earlier ones."""
+        first = batch.slots.host[0]
+        directions = network.words.widen(seen.directions[first:], seen.prior_variance[first:])
+        slots = (batch.slots.host - first)[batch.tokens.host_owner]
+        return SampledSoftmax(seen.features, directions, batch.subset, slots, self.workspace)
 
 
 def eigenbasis(covariance: Tensor) -> Tensor:

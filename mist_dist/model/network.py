@@ -60,7 +60,12 @@ class Network(nn.Module):
         self.to(device)
 
     def batch(
-        self, documents: Documents, sampler: WordSampler, rng: np.random.Generator, checks: int = 0
+        self,
+        documents: Documents,
+        sampler: WordSampler,
+        rng: np.random.Generator,
+        checks: int = 0,
+        settled: float = 1.0,
     ) -> MicroBatch:
         """Send each passage to one of its two nearest grid times, the nearer more often."""
         grid = self.plan.timeline.grid
@@ -77,6 +82,7 @@ class Network(nn.Module):
             if checks
             else sampler.draw(documents.words, rng),
             rng,
+            settled,
         )
 
     def objective(self, batch: MicroBatch, rows: Tensor) -> tuple[Tensor, Statistics]:

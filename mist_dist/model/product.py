@@ -70,8 +70,8 @@ class Product(Likelihood):
     def __init__(
         self, topics: int, words: WordKernel, sharpness: float, precision: torch.dtype
     ) -> None:
-        super().__init__(topics)
-        self.sharpness, self.precision = sharpness, precision
+        super().__init__(topics, precision)
+        self.sharpness = sharpness
         self.encoder = MetaEncoder(topics, words)
         # Row k holds the shares of topic k's most typical documents.
         self.register_buffer("typical", torch.eye(topics))
@@ -135,7 +135,7 @@ class Product(Likelihood):
             directions[:, None],
             batch.subset,
             batch.tokens.host_owner,
-            self.precision,
+            self.workspace,
         )
         covariance = seen.covariance
         if covariance is None:

@@ -40,9 +40,18 @@ class WordSampler:
     of a rare word's occurrence and the normaliser's push then arrive in the same step.
     """
 
-    def __init__(self, passage_counts: np.ndarray, passages: int, batch: float, draws: int) -> None:
+    def __init__(
+        self,
+        passage_counts: np.ndarray,
+        passages: int,
+        batch: float,
+        draws: int,
+        importance: np.ndarray | None = None,
+    ) -> None:
+        """`batch` of the `passages` are in a batch. Draws follow `importance`, or those counts."""
         counts = passage_counts.astype(np.float32)
-        self.drawn_chance = _capped_shares((counts + 0.1) ** 0.75, draws)
+        importance = counts if importance is None else importance.astype(np.float32)
+        self.drawn_chance = _capped_shares((importance + 0.1) ** 0.75, draws)
         # Passages are taken without replacement; this is the hypergeometric chance, very nearly.
         taken = (batch / (passages - (counts - 1) / 2)).clip(max=1 - 1e-7)
         present = -np.expm1(counts * np.log1p(-taken))

@@ -17,6 +17,23 @@ from mist_dist.parallel.table import run_starts
 SAFE_EXPONENT = 90  # powers of two up to this need no shift: float32 and bfloat16 reach 2^127
 
 
+class Workspace:
+    """Memory for one softmax at a time. Fresh pages would cost more than the product in them."""
+
+    def __init__(self, precision: torch.dtype) -> None:
+        self.precision = precision
+        self.release()
+
+    def release(self) -> None:
+        self._memory = torch.empty(0)
+
+    def matrix(self, rows: int, columns: int, device: torch.device) -> Tensor:
+        if len(self._memory) < rows * columns:
+            self.release()
+            self._memory = torch.empty(rows * columns * 5 // 4, dtype=self.precision, device=device)
+        return self._memory[: rows * columns].view(rows, columns)
+
+
 class SampledSoftmax:
     """One softmax over the words for each of `groups × members` directions.
 
@@ -32,19 +49,18 @@ class SampledSoftmax:
         directions: Tensor,
         subset: Subset,
         token_groups: np.ndarray,
-        precision: torch.dtype,
+        workspace: Workspace,
     ) -> None:
         self._features, self._directions = features, directions
         groups, self._members, _ = directions.shape
-        self._device = features.device
-        self._left = features.to(precision)
-        self._right = directions.flatten(0, 1).to(precision)
+        self._device, precision = features.device, workspace.precision
 
         # The bias stays out of the product, so that low precision rounds small numbers only.
         # Base 2, because exp2 is several times faster than exp.
         scaled = directions.flatten(0, 1) * math.log2(math.e)
         scaled[:, -1] = 0
-        logits = self._left @ scaled.to(precision).T
+        logits = workspace.matrix(len(features), len(scaled), self._device)
+        torch.mm(features.to(precision), scaled.to(precision).T, out=logits)
         top = torch.zeros_like(logits[0])
         if _largest_logit(features, scaled) > SAFE_EXPONENT:
             top = logits.amax(0)
@@ -55,7 +71,7 @@ class SampledSoftmax:
         self._bias = features[:, -1]
         self._weights = self._biased(subset.weights)
 
-        self._order = subset.order
+        self._order, self._places = subset.order, self._tensor(subset.sorted_places)
         self._sorted_cells = subset.sorted_places * groups + token_groups[subset.order]
         cells = np.empty_like(self._sorted_cells)
         cells[subset.order] = self._sorted_cells
@@ -84,26 +100,32 @@ class SampledSoftmax:
         """A scalar with the gradient of Σ_tokens Σ_members r · (E[logit] - log Ẑ).
 
         r = beliefs · scales is (tokens, members), and `counts` (groups, members) is its sum over
-        each group's tokens. Tokens must be sorted by group. Uses up this object.
+        each group's tokens. Uses up this object.
         """
         with torch.no_grad():
-            residual = self._mass.mul_((-counts / self._totals).flatten().to(self._mass))
-            residual.mul_(self._weights[:, None])
+            # The residual is seen - weight · mass · push. Both factors go into the thin matrices.
+            weights, push = self._weights.float(), counts.clamp(min=1e-6) / self._totals
+            left = (self._features * -weights[:, None]).to(self._mass)
+            right = (self._directions * push[..., None]).flatten(0, 1).to(self._mass)
             # A logit's variance enters the normaliser only, so its gradient is taken first.
-            by_variance = (residual @ self._right[:, -2:-1].contiguous())[:, 0]
-            by_exposure = (self._left[:, -2].contiguous()[None] @ residual)[0]
+            by_variance = (self._mass @ right[:, -2:-1].contiguous())[:, 0]
+            by_exposure = (left[:, -2].contiguous()[None] @ self._mass)[0]
 
             starts, order = run_starts(self._sorted_cells), self._tensor(self._order)
+            cells = self._sorted_cells[starts]
+            shares = scales.index_select(0, order).div_(weights.index_select(0, self._places))
             seen = embedding_bag(
-                order, beliefs, self._tensor(starts), mode="sum", per_sample_weights=scales[order]
+                order, beliefs, self._tensor(starts), mode="sum", per_sample_weights=shares
             )
-            cells = self._tensor(self._sorted_cells[starts])
-            seen += self._cells.index_select(0, cells)
-            self._cells.index_copy_(0, cells, seen.to(residual))
+            pushes = push.index_select(0, self._tensor(cells % len(push)))
+            residual = self._cells.index_select(0, self._tensor(cells)).float()
+            residual.addcdiv_(seen, pushes, value=-1)
+            self._cells.index_copy_(0, self._tensor(cells), residual.to(self._mass))
 
-            by_feature = (residual @ self._right).float()
-            by_direction = (residual.T @ self._left).float()
+            by_feature, by_direction = (self._mass @ right).float(), (self._mass.T @ left).float()
             by_feature[:, -2], by_direction[:, -2] = by_variance, by_exposure
+            by_feature *= -weights[:, None]
+            by_direction *= push.view(-1, 1)
         return self._features.flatten() @ by_feature.flatten() + (
             self._directions.flatten() @ by_direction.flatten()
         )

@@ -13,6 +13,7 @@ from mist_dist.gp.kernels import Stationary
 EVEN_SHARE = 0.2
 # Distances past either end, in spans, at which documents outside the corpus's period are scored.
 BEYOND = np.array([0.03, 0.1, 0.3, 1.0])
+MOST_POINTS = 256
 
 
 @dataclass(frozen=True)
@@ -51,9 +52,29 @@ def spread_points(quantiles: np.ndarray, distinct: np.ndarray | None, count: int
         return [float(np.median(quantiles))] * count
     if distinct is not None and len(distinct) <= count:
         return distinct.tolist()
+    return np.unique(np.interp(np.linspace(0, 1, count), _pace(quantiles), quantiles)).tolist()
+
+
+def extended_points(
+    points: list[float], quantiles: np.ndarray, distinct: np.ndarray | None
+) -> list[float]:
+    """`points`, and as dense a series after them to the last time. One point means no movement."""
+    if len(points) < 2 or points[-1] >= quantiles[-1]:
+        return points
+    pace = _pace(quantiles)
+    reached = np.interp(points[-1], quantiles, pace)
+    count = round((len(points) - 1) * min((1 - reached) / max(reached, 1e-9), 2))
+    count = min(count, MOST_POINTS - len(points))
+    later = np.interp(np.linspace(reached, 1, count + 1)[1:], pace, quantiles)
+    if distinct is not None and (distinct > points[-1]).sum() <= count:
+        later = distinct
+    return [*points, *np.unique(later[later > points[-1]]).tolist()]
+
+
+def _pace(quantiles: np.ndarray) -> np.ndarray:
+    """The share of the points that lie before each quantile."""
     elapsed = (quantiles - quantiles[0]) / max(np.ptp(quantiles), 1e-300)
-    share = (1 - EVEN_SHARE) * np.linspace(0, 1, len(quantiles)) + EVEN_SHARE * elapsed
-    return np.unique(np.interp(np.linspace(0, 1, count), share, quantiles)).tolist()
+    return (1 - EVEN_SHARE) * np.linspace(0, 1, len(quantiles)) + EVEN_SHARE * elapsed
 
 
 def grid_positions(times: np.ndarray, grid: np.ndarray | list[float]) -> np.ndarray:

@@ -38,6 +38,13 @@ class Schedule:
             return min(rising, 1)
         return min(rising, 1, (self.end - step) / (self.end - self.fall_from))
 
+    def settled(self, step: int) -> float:
+        """How far the rate has fallen, from 0 to 1; less in a run too short to converge."""
+        if self.end is None or self.fall_from is None:
+            return 0
+        fallen = max(0, step - self.fall_from) / (self.end - self.fall_from)
+        return fallen * min(1, self.end / FEWEST_STEPS) ** 2
+
     def expected_end(self, step: int) -> int:
         return self.end or 2 * max(self.next_check, step, self._earliest_fall)
 

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from mist_dist.analysis.fitted import Fitted
 from mist_dist.corpus.batches import MicroBatches
 from mist_dist.corpus.dataset import Dataset
 from mist_dist.model.batch import MicroBatch
@@ -21,8 +22,10 @@ from mist_dist.parallel.optimizer import RowOptimizer
 from mist_dist.parallel.table import WordTable
 from mist_dist.training.dense import DenseOptimizer
 from mist_dist.training.memory import estimate_memory
+from mist_dist.training.past import Past
 from mist_dist.training.schedule import Schedule
 from mist_dist.training.state import State
+from mist_dist.training.update import extended_plan, merged_summary
 from mist_dist.training.validation import Validation
 
 if TYPE_CHECKING:
@@ -49,14 +52,17 @@ class Trainer:
         train_settings: TrainSettings,
         group: Group,
         saved: "Checkpoint | None" = None,
-        base: str | None = None,
+        base: Fitted | None = None,
     ) -> None:
+        """`saved` is a checkpoint to resume from, and `base` a finished model to update."""
         self.dataset, self.group, summary = dataset, group, dataset.summary
+        self.summary = merged_summary(base.summary, summary) if base else summary
         if saved:
             plan = Plan.from_json(saved.meta["plan"])
         else:
             on_gpu = group.device.type == "cuda"
             plan = make_plan(summary, model_settings, train_settings, group.size, on_gpu)
+            plan = extended_plan(plan, base.network.plan, self.summary) if base else plan
         self.plan, self.model_settings, self.train_settings = plan, plan.model, plan.train
 
         size = max(1, round(plan.batch_tokens * summary.passages / summary.tokens))
@@ -68,6 +74,7 @@ class Trainer:
             summary.passages,
             summary.passages * self._batch_share,
             plan.drawn_words,
+            self.summary.vocabulary.passage_counts,
         )
         with torch.random.fork_rng([]):
             torch.default_generator.manual_seed(plan.train.seed)
@@ -75,15 +82,16 @@ class Trainer:
         self.table = WordTable(len(summary.vocabulary), plan.latent_size + 2, group)
         self._rows = RowOptimizer(self.table)
         self._dense = DenseOptimizer(self.network)
+        self._past = base and Past(base, self.network, self.table, self._dense, self.summary)
         self._statistics = self.network.empty_statistics()
         self._schedule = Schedule.of(steps_per_epoch, plan.train.epochs)
         self._validation = Validation(dataset, self.network, self.table, self.sampler)
         self._normalisers: Tensor | None = None
-        self.step = 0
+        self.step, self._finished = 0, False
         self.history: list[dict[str, float]] = []
         if saved:
             self._restore(saved)
-        else:
+        elif not base:
             initialise(self.network, self.table, dataset)
 
     @property
@@ -117,23 +125,30 @@ class Trainer:
         self._dense.step(rate * (self.plan.train.rate or 0))
         self.step += 1
         for name, running in self._statistics.items():
-            running.lerp_(totals[name] * self._batches.steps_per_epoch, 3 / (self.step + 2))
+            latest = totals[name] * self._batches.steps_per_epoch
+            latest += self._past.statistics[name] if self._past else 0
+            running.lerp_(latest, 3 / (self.step + 2))
         if self.step % REFRESH_STEPS == 2 or self.done:
-            counts = self.dataset.summary.vocabulary.counts[:COMMON_WORDS]
+            counts = self.summary.vocabulary.counts[:COMMON_WORDS]
             rows = self.table.fetch(np.arange(len(counts)))[0]
             self.network.refresh(self._statistics, rows, rows.new_tensor(counts) + 1)
         return self._check() if self._schedule.check_due(self.step) else {}
 
     def finish(self) -> dict[str, float]:
         """Compute the exact normalisers, and the final metrics under them."""
+        self.network.likelihood.workspace.release()
         perplexity, self._normalisers = self._validation.exact()
-        self.history[-1][self._validation.name] = perplexity
+        self.history[-1][self._validation.name], self._finished = perplexity, True
         return {name: value for name, value in self.history[-1].items() if name != "step"}
 
     def state(self) -> State:
+        """All that resuming needs, or after `finish` the model alone."""
         dense = {f"network.{name}": value for name, value in self.network.state_dict().items()}
-        dense |= {f"optimizer.{name}": value for name, value in self._dense.state.items()}
         dense |= {f"statistics.{name}": value for name, value in self._statistics.items()}
+        table = {"rows": self.table.rows}
+        if not self._finished:
+            dense |= {f"optimizer.{name}": value for name, value in self._dense.state.items()}
+            table |= self._rows.state
         if self._normalisers is not None:
             dense["normalisers"] = self._normalisers
         meta = {
@@ -142,7 +157,7 @@ class Trainer:
             "schedule": asdict(self._schedule),
             "history": self.history,
         }
-        return State(self.table.words, {"rows": self.table.rows, **self._rows.state}, dense, meta)
+        return State(self.table.words, table, dense, meta)
 
     def _restore(self, saved: "Checkpoint") -> None:
         state, stored = self.state(), saved.dense()
@@ -155,23 +170,30 @@ class Trainer:
     def _batch(self, lane: int, checks: int = 0) -> MicroBatch | None:
         documents = self._batches.get(self.step, lane)
         rng = np.random.default_rng([self.plan.train.seed, 4, self.step, lane, checks])
-        return self.network.batch(documents, self.sampler, rng, checks) if len(documents) else None
+        if len(documents) == 0:
+            return None
+        settled = self._schedule.settled(self.step)
+        return self.network.batch(documents, self.sampler, rng, checks, settled)
 
     def _gradients(self, batches: list[MicroBatch]) -> tuple[Tensor, Tensor, dict[str, Tensor]]:
         """Fetch rows, compute, send row gradients home, and add up the rest over the workers."""
         subsets = [batch.subset for batch in batches]
-        rows, route = self.table.fetch(
-            np.concatenate([[], *(s.words for s in subsets)]).astype(int)
-        )
+        words = np.concatenate([np.zeros(0, int), *(subset.words for subset in subsets)])
+        rows, route = self.table.fetch(words)
+        priors = prior_gradient(rows)
+        if self._past:
+            priors += self._past.row_gradient(words, rows)
         gradients, totals = [rows.new_zeros(0, rows.shape[1])], self.network.empty_statistics()
         self._dense.gradient.zero_()
-        for batch, part in zip(
-            batches, rows.split([len(s.words) for s in subsets] or [0]), strict=False
+        sizes = [len(subset.words) for subset in subsets] or [0]
+        for batch, part, prior in zip(
+            batches, rows.split(sizes), priors.split(sizes), strict=False
         ):
             objective, statistics = self.network.objective(batch, part.requires_grad_())
-            (objective - self._batch_share * self.network.penalty()).backward()
+            penalty = self.network.penalty() + (self._past.penalty() if self._past else 0)
+            (objective - self._batch_share * penalty).backward()
             weights = rows.new_tensor(batch.subset.weights * self._batch_share)[:, None]
-            gradients.append(part.grad.addcmul_(prior_gradient(part.detach()), weights))
+            gradients.append(part.grad.addcmul_(prior, weights))
             for name, value in statistics.items():
                 totals[name] += value.detach()
         gradient = gradients[1] if len(batches) == 1 else torch.cat(gradients)

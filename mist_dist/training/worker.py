@@ -5,6 +5,7 @@ import threading
 from dataclasses import dataclass, replace
 from typing import Protocol
 
+from mist_dist.analysis.fitted import Fitted
 from mist_dist.config import Settings
 from mist_dist.corpus.dataset import Dataset
 from mist_dist.parallel.group import Group
@@ -12,7 +13,7 @@ from mist_dist.training.endings import RunError
 from mist_dist.training.layout import RunFolder, save_model
 from mist_dist.training.loop import run_loop
 from mist_dist.training.progress import phase
-from mist_dist.training.resources import require_memory
+from mist_dist.training.resources import report_memory, require_memory
 from mist_dist.training.saves import Saves
 from mist_dist.training.trainer import Trainer, estimate_memory
 
@@ -43,11 +44,15 @@ def work(
     settings, leads = task.settings, group.rank == 0
     with phase("setting up the model", leads):
         dataset = Dataset.open(task.dataset)
-        needed = estimate_memory(dataset.summary, settings.model, settings.train, group.size)
+        on_gpu = group.device.type == "cuda"
+        needed = estimate_memory(
+            dataset.summary, settings.model, settings.train, group.size, on_gpu
+        )
         require_memory(needed, group, workers_here)
         saves = Saves(task.run.checkpoints, settings.checkpoint, group)
         saved = saves.latest()
-        trainer = Trainer(dataset, settings.model, settings.train, group, saved, task.base)
+        base = Fitted.load(task.base, group.device) if task.base else None
+        trainer = Trainer(dataset, settings.model, settings.train, group, saved, base)
     if leads:
         data, model, train = (
             dataset.summary.settings,
@@ -64,11 +69,12 @@ def work(
         raise RunError(f"{error}. No weight or checkpoint took that step.") from None
     try:
         with phase("saving the model", leads):
-            save_model(task.run.url, trainer.state(), group, dataset.summary)
+            save_model(task.run.url, trainer.state(), group, trainer.summary)
     except OSError as error:
         raise RunError(
             f"could not save the model in {task.run}: {error}. "
             "Once that is put right, the same command resumes from the last checkpoint."
         ) from None
+    report_memory(group)
     if leads:
         observer.finished(trainer.step, metrics)

@@ -1,0 +1,104 @@
+"""The settings, plan and corpus summary of a model that goes on from a finished one."""
+
+from collections.abc import Collection
+from dataclasses import asdict, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+
+from mist_dist.corpus.settings import DataSettings
+from mist_dist.corpus.summary import MOST_DISTINCT_TIMES, CorpusSummary
+from mist_dist.corpus.vocabulary import Vocabulary
+from mist_dist.errors import InputError
+from mist_dist.metadata.survey import plan_metadata
+from mist_dist.model.plan import Plan
+from mist_dist.model.settings import ModelSettings
+from mist_dist.model.timeline import extended_points, spread_points
+
+if TYPE_CHECKING:
+    from mist_dist.analysis.fitted import Fitted
+    from mist_dist.config import Settings
+
+EPOCHS = 3.0
+
+
+def inherit(settings: "Settings", base: "Fitted", named: Collection[str] = ()) -> "Settings":
+    """The settings of an update: the model's are the base's. `named` keys were given outright."""
+    model, defaults = base.network.plan.model, asdict(ModelSettings())
+    for name, value in asdict(settings.model).items():
+        given = value != defaults[name] or f"model.{name}" in named
+        if given and value != getattr(model, name):
+            raise InputError(
+                f"an update keeps the model's settings: model.{name} is "
+                f"{getattr(model, name)!r}, and cannot become {value!r}"
+            )
+    if not model.word_sharing:
+        raise InputError("a model trained with model.word_sharing=false cannot be updated")
+    old, unset = base.summary.settings, DataSettings()
+    columns = {
+        key: getattr(old, key)
+        for key in ("text", "time", "id", "date_format")
+        if getattr(settings.data, key) == getattr(unset, key) and f"data.{key}" not in named
+    }
+    return replace(
+        settings,
+        data=replace(settings.data, passage=old.passage, **columns),
+        model=replace(model, embeddings=None),
+        train=replace(settings.train, epochs=settings.train.epochs or EPOCHS),
+    )
+
+
+def extended_plan(plan: Plan, base: Plan, merged: CorpusSummary) -> Plan:
+    """Old grid times and knots stay, and more follow. Prevalence is laid out afresh."""
+    quantiles, distinct, old = merged.time_quantiles, merged.distinct_times, base.timeline
+    timeline = replace(
+        old,
+        grid=extended_points(old.grid, quantiles, distinct),
+        topic_knots=extended_points(old.topic_knots, quantiles, distinct),
+        correlation_knots=extended_points(old.correlation_knots, quantiles, distinct),
+        prevalence_knots=spread_points(quantiles, distinct, plan.model.prevalence_knots),
+    )
+    return replace(plan, timeline=timeline, metadata=plan_metadata(merged, plan.model))
+
+
+def merged_summary(old: CorpusSummary, new: CorpusSummary) -> CorpusSummary:
+    """The summary of both corpora. The vocabulary of `new` begins with that of `old`."""
+    added = 0, len(new.vocabulary) - len(old.vocabulary)
+    counts = np.pad(old.vocabulary.counts, added) + new.vocabulary.counts
+    passage_counts = np.pad(old.vocabulary.passage_counts, added) + new.vocabulary.passage_counts
+
+    times = np.concatenate([old.time_quantiles, new.time_quantiles])
+    weights = np.repeat([old.passages, new.passages], len(old.time_quantiles))
+    levels = np.linspace(0, 1, len(old.time_quantiles))
+    quantiles = np.quantile(times, levels, method="inverted_cdf", weights=weights)
+    distinct = None
+    if old.distinct_times is not None and new.distinct_times is not None:
+        distinct = np.union1d(old.distinct_times, new.distinct_times)
+
+    def sample() -> pa.Table:
+        """The same share of each corpus's passages."""
+        parts = [(each.read_sample(), each.passages) for each in (old, new)]
+        share = min(max(len(table) for table, _ in parts) / (old.passages + new.passages), 1)
+        tables = [table.slice(0, int(np.ceil(share * passages))) for table, passages in parts]
+        # Row numbers start again in each corpus, so the old ones are moved below the new.
+        sources = tables[0]["source"].to_numpy()
+        place = tables[0].schema.get_field_index("source")
+        tables[0] = tables[0].set_column(place, "source", pa.array(sources - sources.max() - 1))
+        if tables[0]["id"].type != tables[1]["id"].type:
+            place = tables[0].schema.get_field_index("id")
+            tables = [t.set_column(place, "id", t["id"].cast(pa.string())) for t in tables]
+        table = pa.concat_tables(tables, promote_options="permissive")
+        return table.take(np.random.default_rng(0).permutation(len(table)))
+
+    return replace(
+        new,
+        vocabulary=Vocabulary.of(new.vocabulary.words, counts, passage_counts),
+        passages=old.passages + new.passages,
+        tokens=old.tokens + new.tokens,
+        time_quantiles=quantiles,
+        distinct_times=None
+        if distinct is None or len(distinct) > MOST_DISTINCT_TIMES
+        else distinct,
+        read_sample=sample,
+    )
