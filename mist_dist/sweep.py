@@ -24,7 +24,7 @@ from mist_dist.training.tracking import Tracker
 log = logging.getLogger("mist_dist")
 
 RECORD, RUN_PREFIX = "sweep.json", "topics-"
-TOLERANCE = 0.05
+TOLERANCE = 0.02
 # Held-out text is too little to count pairs of words in, so coherence is judged on training text.
 COHERENCE_TOKENS = 500_000
 RULE = (

@@ -12,13 +12,14 @@ from mist_dist.analysis.effects import effects
 from mist_dist.analysis.fitted import Fitted
 from mist_dist.analysis.overview import _edges, _short
 from mist_dist.analysis.trends import correlations, shares_over_time
-from mist_dist.plots.specs import BLUE, GREY, RED, WEAK, Chart, colour, tint
+from mist_dist.plots.specs import BLUE, GREY, RED, WEAK, Chart, colours
 from mist_dist.plots.survey import Survey
 
 LEVEL = 0.9  # of all bands
 OVERVIEW_TOPICS, MATRIX_TOPICS = 20, 30  # the largest, where all would be unreadable
 TOP_WORDS, CHANGED_WORDS, PARTNERS, WORD_TOPICS = 14, 7, 4, 3
 LABEL_CHARACTERS = 44
+OTHER_TOPICS: Chart = {"topic": None, "name": "other topics", "colour": GREY}
 CURVES = {
     "perplexity": "Held-out perplexity",
     "training_perplexity": "Perplexity on training text",
@@ -92,7 +93,7 @@ class Charts:
     def topic(self, topic: int) -> Chart:
         """What marks a series as this topic's."""
         name = f"{topic} · {self.labels[topic]}"
-        return {"topic": topic, "name": name, "colour": colour(topic), "tint": tint(topic)}
+        return {"topic": topic, "name": name} | colours(self.largest.index(topic))
 
     def captions(self, times: np.ndarray) -> list[str]:
         """Times for reading."""
@@ -106,7 +107,7 @@ class Charts:
         return [str(t.replace(tzinfo=None) if self.axis.zone else t)[:23] for t in shown]
 
     def over_time(self, kind: str, times: np.ndarray, series: list[Chart]) -> Chart:
-        axis = {"type": "date" if self.axis.is_calendar else "linear", "showgrid": False}
+        axis: Chart = {"type": "date" if self.axis.is_calendar else "linear", "showgrid": False}
         if self.axis.kind == "integer":
             axis |= {"tickformat": "d"} | ({"dtick": 1} if np.ptp(times) < 10 else {})
         return {"kind": kind, "times": self.positions(times), "time_axis": axis, "series": series}
@@ -119,8 +120,6 @@ class Charts:
             return _bars("sizes", series | {"values": rounded(self.sizes[shown])})
         shown.sort(key=lambda topic: -np.average(self.times, weights=shares[topic]))
         layers = [self.topic(topic) | {"values": rounded(shares[topic])} for topic in shown]
-        if rest := self.largest[OVERVIEW_TOPICS:]:
-            layers.append(others(f"{len(rest)} smaller topics", shares[rest].sum(0)))
         return self.over_time("layers", self.times, layers)
 
     def shares(self, topics: Sequence[int]) -> Chart:
@@ -216,7 +215,7 @@ class Charts:
             self.topic(topic) | {"values": rounded(part)}
             for topic, part in zip(topics.tolist(), parts, strict=True)
         ]
-        rest = others("other topics", (paths[-1] - parts.sum(0)).clip(min=0))
+        rest = OTHER_TOPICS | {"values": rounded((paths[-1] - parts.sum(0)).clip(min=0))}
         return self.over_time("usage", self.survey.times, [*layers, rest])
 
     def training(self) -> dict[str, Chart]:
@@ -254,10 +253,6 @@ class Charts:
         """The share of the corpus that lies nearest to each time."""
         counts = np.histogram(self.fitted.summary.time_quantiles, _edges(times))[0]
         return counts / counts.sum()
-
-
-def others(name: str, values: Any) -> Chart:
-    return {"topic": None, "name": name, "colour": GREY, "values": rounded(values)}
 
 
 def _bars(kind: str, *series: Chart) -> Chart:

@@ -72,7 +72,7 @@ def _by_name(title: str, **axis: Any) -> dict[str, Any]:
 SPECS: dict[str, dict[str, Any]] = {
     "layers": {
         "traces": [_LAYER],
-        "layout": _over_time("Share of the text", range=[0, 1], **_PERCENT)
+        "layout": _over_time("Share of the text", maxallowed=1, **_PERCENT)
         | {
             "legend": {
                 "orientation": "v",
@@ -113,7 +113,7 @@ SPECS: dict[str, dict[str, Any]] = {
                 "hovertemplate": "%{y}<br>with topic %{x}: %{z:.2f}<extra></extra>",
             }
         ],
-        "layout": {"xaxis": _NAMES | {"autorange": True, "tickangle": 0}, "yaxis": _NAMES},
+        "layout": {"xaxis": _NAMES | {"autorange": True}, "yaxis": _NAMES},
     },
     "usage": {
         "traces": [_LAYER],
@@ -150,13 +150,11 @@ SPECS: dict[str, dict[str, Any]] = {
 }
 
 
-def colour(topic: int) -> str:
-    return COLOURS[topic % len(COLOURS)]
-
-
-def tint(topic: int) -> str:
-    red, green, blue = bytes.fromhex(colour(topic)[1:])
-    return f"rgba({red},{green},{blue},0.2)"
+def colours(rank: int) -> Chart:
+    """For the topic of that rank by size: a colour for lines, and a tint of it for bands."""
+    colour = COLOURS[rank % len(COLOURS)]
+    red, green, blue = bytes.fromhex(colour[1:])
+    return {"colour": colour, "tint": f"rgba({red},{green},{blue},0.2)"}
 
 
 def figure(chart: Chart, title: str) -> go.Figure:

@@ -11,7 +11,14 @@ from plotly.offline import get_plotlyjs
 
 from mist_dist.analysis.fitted import Fitted
 from mist_dist.plots import specs
-from mist_dist.plots.charts import LEVEL, MATRIX_TOPICS, Charts, others, rounded
+from mist_dist.plots.charts import (
+    LEVEL,
+    MATRIX_TOPICS,
+    OTHER_TOPICS,
+    OVERVIEW_TOPICS,
+    Charts,
+    rounded,
+)
 from mist_dist.report.examples import representative
 from mist_dist.report.lexicon import lexicon
 
@@ -37,7 +44,7 @@ def render(fitted: Fitted) -> str:
         "trend": charts.over_time("shares", charts.times, []),
         "survey": charts.over_time("usage", charts.survey.times, []),
         "captions": charts.captions(charts.survey.times),
-        "other_topics": others("other topics", []),
+        "other_topics": OTHER_TOPICS,
         "lexicon": lexicon(charts),
         "correlations": _correlations(charts),
         "training": list(charts.training().values()),
@@ -61,6 +68,7 @@ def render(fitted: Fitted) -> str:
         sparklines=[_sparkline(shares) for shares in charts.bands[0]],
         scored=scored,
         level=f"{LEVEL:.0%}",
+        overview_topics=OVERVIEW_TOPICS,
         matrix_topics=MATRIX_TOPICS,
         plotly=base64.b64encode(gzip.compress(get_plotlyjs().encode(), 3, mtime=0)).decode(),
     )
@@ -71,7 +79,7 @@ def _topic(charts: Charts, topic: int) -> dict[str, Any]:
     facts = f"{charts.sizes[topic]:.1%} of the text"
     if charts.timed:
         (when,) = charts.captions(charts.times[[shares.argmax()]])
-        facts += f", at its highest ({shares.max():.0%}) around {when}"
+        facts += f", at its highest ({shares.max():.1%}) around {when}"
     entry = {
         "series": charts.banded(topic, charts.bands[:, topic]),
         "keywords": charts.keywords[topic],

@@ -22,12 +22,13 @@ def opened(tmp_path_factory):
     assert chromium, "the report's tests need chromium on PATH"
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
+        window = browser.new_context(offline=True)
 
         @contextmanager
         def open_page(html):
             file = tmp_path_factory.mktemp("page") / "report.html"
             file.write_text(html, encoding="utf-8")
-            page, problems, requests = browser.new_page(offline=True), [], []
+            page, problems, requests = window.new_page(), [], []
             page.on("pageerror", problems.append)
             page.on("console", lambda line: line.type == "error" and problems.append(line.text))
             page.on("request", lambda request: requests.append(request.url))
@@ -163,7 +164,7 @@ def test_a_kernel_topic_model_with_metadata(opened, timed):
     with opened(render(model.fitted_)) as page:
         assert ("shares" in drawn(page)) == timed and "changes" not in drawn(page)
         topic = int(page.inner_text("#topic-id"))
-        plot = page.locator("#effects > div", has_text="Share by party").locator(".plot").first
+        plot = page.locator("#effects > div", has_text="By party").locator(".plot").first
         assert sorted(plot.locator(".ytick").all_text_contents()) == ["<b>Left</b>", "Right"]
         assert_same(plot.evaluate("plot => plot.data"), model.plots.effects(topic, "party"))
     table = model.effects().query("topic == @topic and feature == 'party'")
@@ -179,4 +180,4 @@ def test_200_topics_and_a_large_vocabulary_fit_in_10_mb():
     assert len(html.encode()) < 10_000_000
     assert f"holds 5,000 of the {len(model.vocabulary_):,} words" in html
     data = json.loads(re.search(r'type="application/json">(.*?)</script>', html)[1])
-    assert len(data["topics"]) == 200 and len(data["overview"]["series"]) == 21
+    assert len(data["topics"]) == 200 and len(data["overview"]["series"]) == 20

@@ -86,7 +86,7 @@ def test_bad_input_is_refused_before_any_training(tmp_path, file):
 @pytest.mark.parametrize(
     ("perplexity", "npmi", "diversity", "best", "warning"),
     [
-        ([120, 103, 100], [0.3, 0.2, 0.2], [1, 0.9, 0.6], 20, None),
+        ([120, 101, 100], [0.3, 0.2, 0.2], [1, 0.9, 0.6], 20, None),
         ([120, 110, 100], [0.3, 0.2, 0.1], [1, 0.9, 0.6], 40, "more may be better"),
         ([100, 100, 100], [0.2, 0.2, 0.2], [1, 1, 1], 10, "fewer may be better"),
         ([100, 100, 100], [-0.3, -0.1, -0.2], [1, 1, 0.1], 20, None),

@@ -129,7 +129,7 @@ function showEffects(charts) {
   });
   const panels = charts.map(({ feature, omitted }, place) => {
     const note = omitted ? `highest and lowest; mist effects has ${omitted} more` : "";
-    return element("div", element("h3", `Share by ${feature} `, element("small", note)), plots[place]);
+    return element("div", element("h4", `By ${feature} `, element("small", note)), plots[place]);
   });
   byId("effects").replaceChildren(...panels);
   charts.forEach((chart, place) => draw(plots[place], chart));
