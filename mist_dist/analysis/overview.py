@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from mist_dist.analysis.fitted import Fitted
-from mist_dist.analysis.topics import READABLE, topic_words
+from mist_dist.analysis.topics import READABLE, leading_along
 from mist_dist.analysis.trends import shares_over_time
 from mist_dist.output import printable
 
@@ -19,9 +19,11 @@ def describe(fitted: Fitted) -> str:
     volume = np.histogram(fitted.summary.time_quantiles, _edges(grid))[0]
     volume = volume / volume.sum()
 
-    times = axis.show(grid if fitted.moves else grid[:1])
-    table = topic_words(fitted, times if len(grid) > 1 else None, top=9, relevance=READABLE)
-    words = table["word"].to_numpy().reshape(fitted.topics, len(times), -1)
+    times, written = axis.show(grid), (shares * volume).cumsum(1) / (shares @ volume)[:, None]
+    places = np.array([(written < level).sum(1) for level in (0.1, 0.9)]) * fitted.moves
+    directions = fitted.network.topic_directions(grid)[places, np.arange(fitted.topics)]
+    ids = leading_along(fitted, directions, top=9, relevance=READABLE)[0]
+    words = fitted.summary.vocabulary.words.take(ids.ravel()).to_numpy(False).reshape(ids.shape)
     lines = []
     if len(grid) > 1:
         first, last = map(_short, axis.show(grid[[0, -1]]))
@@ -34,11 +36,10 @@ def describe(fitted: Fitted) -> str:
             heading += (
                 f"  {bars}  peak {share.max():.0%}, {_short(axis.show(grid)[share.argmax()])}"
             )
-        written = (share * volume).cumsum() / (share @ volume)
         lines.append(heading)
-        for place in np.unique(np.searchsorted(written, [0.1, 0.9])) if fitted.moves else [0]:
+        for place, row in zip(*np.unique(places[:, topic], return_index=True), strict=True):
             when = f"{_short(times[place])}  " if fitted.moves else ""
-            lines.append(f"    {when}{printable(', '.join(words[topic, place]))}")
+            lines.append(f"    {when}{printable(', '.join(words[row, topic]))}")
     return "\n".join(lines)
 
 

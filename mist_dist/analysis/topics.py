@@ -22,21 +22,28 @@ def leading_words(
 
     Words are ranked by log p(w | topic) - (1 - relevance) log p(w). The table is read once.
     """
+    return leading_along(fitted, fitted.network.topic_directions(times), top, relevance)
+
+
+def leading_along(
+    fitted: Fitted, directions: Tensor, top: int, relevance: float
+) -> tuple[np.ndarray, Tensor]:
+    """`leading_words` for any (rows, topics, size + 2) topic directions. Each row costs alike."""
     require(top >= 1, "top", "at least 1", top)
     require(0 <= relevance <= 1, "relevance", "from 0 to 1", relevance)
     kernel, device = fitted.network.words, fitted.network.device
-    directions = fitted.network.topic_directions(times)
     flat = directions.flatten(0, 1)
     counts = torch.from_numpy(fitted.summary.vocabulary.counts)
     best, ids = flat[:, :0], flat[:, :0].long()
     normalisers = flat.new_full((len(flat),), -torch.inf)
     for block, rows in fitted.source.blocks(len(flat)):
         logits = flat @ kernel.features(rows.to(device)).T
-        scores = logits - (1 - relevance) * (counts[block].clamp(min=1).log()).to(device)
-        normalisers = normalisers.logaddexp(log_sum_exp_(logits))
-        if best.shape[1] < top or (scores.amax(1) > best[:, -1]).any():
-            best, places = torch.cat([best, scores], 1).topk(min(top, best.shape[1] + len(block)))
+        discounts = (1 - relevance) * counts[block].clamp(min=1).log().to(device)
+        if best.shape[1] < top or (logits.amax(1) - discounts.min() > best[:, -1]).any():
+            scores = torch.cat([best, logits - discounts], 1)
+            best, places = scores.topk(min(top, scores.shape[1]))
             ids = torch.cat([ids, block.to(device).expand(len(flat), -1)], 1).gather(1, places)
+        normalisers = normalisers.logaddexp(log_sum_exp_(logits))
     logs = best + (1 - relevance) * counts[ids.cpu()].clamp(min=1).log().to(device)
     shape = *directions.shape[:2], -1
     return ids.view(shape).cpu().numpy(), (logs - normalisers[:, None]).exp().view(shape)
