@@ -4,10 +4,9 @@ import logging
 import math
 import os
 import secrets
-import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -17,8 +16,10 @@ from ray._private import ray_constants
 
 from mist_dist import storage
 from mist_dist.errors import InputError
+from mist_dist.training.endings import RunError
 from mist_dist.training.environment import environment
 from mist_dist.training.progress import phase
+from mist_dist.training.resources import default_threads, usable_cores
 from mist_dist.training.settings import ClusterSettings
 
 log = logging.getLogger("mist_dist")
@@ -27,7 +28,9 @@ PRIVATE_ENVIRONMENT = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "disabled://",
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system: listen on loopback only
+    "RAY_worker_niceness": "0",  # at Ray's usual 15, any other busy program starves the workers
 }
+START_ATTEMPTS = 3
 
 
 @contextmanager
@@ -56,20 +59,31 @@ def _joined(settings: ClusterSettings) -> Iterator[None]:
 @contextmanager
 def _private(settings: ClusterSettings) -> Iterator[None]:
     log.info("Starting a private Ray cluster on this machine")
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     wanted = (settings.workers or 1) * (settings.threads or 1)
     ray_constants.ENABLE_RAY_CLUSTER = False  # Ray read its variable when it was imported
     with _quiet_home() as home:
         with environment(HOME=home, **PRIVATE_ENVIRONMENT, **_token_environment()):
-            context = ray.init(
+            context = _start_ray(max(usable_cores(), wanted))
+        with context:
+            yield
+
+
+def _start_ray(cpus: int) -> AbstractContextManager[object]:
+    """Ray gives up if its agents take 15 s to start, as they may on a busy machine."""
+    for _ in range(START_ATTEMPTS):
+        try:
+            return ray.init(
                 "local",
-                num_cpus=max(cores, wanted),
+                num_cpus=cpus,
                 include_dashboard=False,
                 logging_level=logging.ERROR,
                 log_to_driver=False,
             )
-        with context:
-            yield
+        except Exception as error:  # Ray raises the base class
+            problem = f"Ray did not start on this machine: {error}"
+            log.warning(problem)
+            ray.shutdown()
+    raise RunError(f"{problem} With cluster.workers=1 it is not needed.")
 
 
 @contextmanager
@@ -106,11 +120,12 @@ def _fitted(settings: ClusterSettings) -> ClusterSettings:
             f"cluster.workers={workers} needs a GPU for each, and this machine has {gpus}. "
             "Lower it, or set cluster.device=cpu."
         )
+    spread = math.ceil(workers / max(1, len(usable)))
     shares = [
-        node["CPU"] // (node["GPU"] if device == "cuda" else math.ceil(workers / len(usable)))
+        default_threads(node["CPU"], int(node["GPU"]) if device == "cuda" else spread)
         for node in usable
     ]
-    threads = settings.threads or max(1, int(min(shares, default=1)))
+    threads = settings.threads or min(shares, default=1)
     places = sum(
         min(node["CPU"] // threads, node["GPU"] if device == "cuda" else workers) for node in usable
     )

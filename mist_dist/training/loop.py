@@ -51,6 +51,8 @@ def run_loop(
             if saves and meetings.due():
                 wishes = Wishes(bool(stop and stop.is_set()), saves.writing, leads and saves.due)
                 _act(meetings.agree(wishes), trainer, saves)
+    if leads:
+        progress.report_end()
     if saves:
         with phase("saving a checkpoint", leads):
             saves.wait()

@@ -1,25 +1,52 @@
-"""How much memory a worker needs."""
+"""How much memory a worker needs. benchmarks/scale_ranks.py checks it against real runs."""
+
+from typing import NamedTuple
+
+import numpy as np
 
 from mist_dist.corpus.summary import CorpusSummary
+from mist_dist.model.initialise import SAMPLE_TOKENS
 from mist_dist.model.plan import make_plan
 from mist_dist.model.settings import ModelSettings, TrainSettings
 
-LIBRARIES = 500 * 2**20  # torch, Arrow and the sample that the start is computed from
+LIBRARIES = 500 * 2**20  # torch, Arrow and the blocks of passages that are being read
 SHARED_PER_WORD = 64  # every worker holds the words, their counts and their sampling chances
+START_MATRICES = 7  # of (words in the sample) × topics, held at once by the spectral start
+
+
+class Memory(NamedTuple):
+    """Bytes on each worker. A worker without a GPU needs the sum."""
+
+    host: int
+    device: int
 
 
 def estimate_memory(
-    summary: CorpusSummary, model: ModelSettings, train: TrainSettings, workers: int
-) -> int:
-    """Bytes on each worker."""
-    plan, words = make_plan(summary, model, train, workers), len(summary.vocabulary)
+    summary: CorpusSummary,
+    model: ModelSettings,
+    train: TrainSettings,
+    workers: int,
+    on_gpu: bool = False,
+) -> Memory:
+    plan, words = make_plan(summary, model, train, workers, on_gpu), len(summary.vocabulary)
     width, topics = plan.latent_size + 2, model.topics
     table = -(-words // workers) * (6 * width + 4)  # float32 rows, bfloat16 powers, a step count
 
-    touched = min(words, plan.batch_tokens + plan.drawn_words)
+    touched = min(words, _distinct_words(summary, plan.batch_tokens) + plan.drawn_words)
     passages = plan.batch_tokens * summary.passages // summary.tokens + 1
     columns = passages if model.likelihood == "product" else len(plan.timeline.grid) * topics
     lanes = -(-plan.micro_batches // workers)
     step = 4 * (touched * (2 * columns + 8 * width * lanes) + 6 * plan.batch_tokens * topics)
     dense = 4 * 12 * topics * (len(plan.timeline.topic_knots) + width) * (width + topics)
-    return LIBRARIES + SHARED_PER_WORD * words + table + step + dense
+
+    start = 4 * START_MATRICES * _distinct_words(summary, SAMPLE_TOKENS) * (topics + 5)
+    if not on_gpu:
+        start = max(0, start - step)  # the steps use the same memory again
+    return Memory(LIBRARIES + SHARED_PER_WORD * words + start, table + step + dense)
+
+
+def _distinct_words(summary: CorpusSummary, tokens: int) -> int:
+    """The number expected among that many random tokens, from evenly spaced words' counts."""
+    counts = summary.vocabulary.counts
+    spaced = counts[:: 1 + len(counts) // 100_000]
+    return int(len(counts) * np.mean(1 - max(0, 1 - tokens / summary.tokens) ** spaced))

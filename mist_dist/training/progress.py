@@ -60,6 +60,10 @@ class Progress:
             f"about {duration(left)} left{fit}"
         )
 
+    def report_end(self) -> None:
+        steps, seconds = self._trainer.step - self._start[0], time.monotonic() - self._started
+        log.info(f"Took {steps:,} steps in {duration(seconds)}: {self._rates()[2]:,.0f} tokens/s")
+
     def report_silence(self) -> None:
         silence = time.monotonic() - self._reported
         if silence >= HEARTBEAT_SECONDS:

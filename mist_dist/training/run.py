@@ -18,12 +18,13 @@ from mist_dist.corpus.prepare import prepare
 from mist_dist.corpus.settings import DataSettings
 from mist_dist.errors import InputError
 from mist_dist.parallel.group import Group
+from mist_dist.report import render
 from mist_dist.training.endings import RunError, first_contact, stop_on_signals
 from mist_dist.training.layout import RunFolder, absolute, remove_if_empty
 from mist_dist.training.lock import locked
 from mist_dist.training.progress import phase
 from mist_dist.training.recipe import SHAPING_DATASET, Recipe, fixed, with_absolute_paths
-from mist_dist.training.resources import local_device
+from mist_dist.training.resources import default_threads, local_device, usable_cores
 from mist_dist.training.saves import saved_names
 from mist_dist.training.settings import ClusterSettings, TrackingSettings
 from mist_dist.training.tracking import Tracker, has_unsent
@@ -85,6 +86,7 @@ def attach_results(tracker: Tracker, run: RunFolder) -> None:
         fitted = Fitted.load(run.url)
         tracker.attach("topics.txt", describe(fitted))
         tracker.attach("topics.csv", topic_words(fitted).to_csv(index=False))
+        tracker.attach("report.html", render(fitted))
 
 
 def _send_late_metrics(run: RunFolder, tracking: TrackingSettings) -> None:
@@ -151,7 +153,8 @@ def _workers(cluster: ClusterSettings) -> AbstractContextManager[ClusterSettings
         from mist_dist.training.cluster import connected
 
         return connected(cluster)
-    device, threads = local_device(cluster.device), cluster.threads or torch.get_num_threads()
+    device = local_device(cluster.device)
+    threads = cluster.threads or default_threads(usable_cores())
     return nullcontext(replace(cluster, workers=1, device=device.type, threads=threads))
 
 
