@@ -1,7 +1,8 @@
 """The Laplace bridge between Dirichlet beliefs and Gaussian beliefs about logits.
 
 Both functions work on the last axis. Dirichlet → Gaussian → Dirichlet returns its input; the
-other order does not, because a Gaussian has twice as many parameters.
+other order does not, because a Gaussian has twice as many parameters. In particular, a mean is
+flattened unless lower logits have greater variances, as a Dirichlet's do.
 
     >>> mean, variance = dirichlet_to_gaussian(torch.tensor([1.0, 2.0, 4.0]))
     >>> gaussian_to_dirichlet(mean, variance)

@@ -76,7 +76,8 @@ class Prevalence(nn.Module):
     """softmax(m(x)) is the expected share of each topic in a document with facts x.
 
     Passages of one text share its accidents, so they tell less than as many texts would.
-    `redundancy` is how many times less: the design effect of a clustered sample.
+    `redundancy` is how many times less: the design effect of a clustered sample. As with
+    cluster-robust errors, it widens the posterior and leaves the fit of the mean alone.
     """
 
     redundancy: Tensor
@@ -113,7 +114,7 @@ class Prevalence(nn.Module):
         Passage d sends the score s = ω (shares - softmax(m)) and the curvature s sᵀ, where
         1 / ω = ρ + (1 - ρ) / length, and ρ is how much tokens of one passage agree. Unlike a fit
         to the logits, this makes softmax(m) the mean share whatever the shape of the spread.
-        Both are divided by `redundancy`. Also returns the statistics for `refresh`.
+        Also returns the statistics for `refresh`.
         """
         with torch.no_grad():
             at_sites = expected.mean.softmax(1)
@@ -132,8 +133,8 @@ class Prevalence(nn.Module):
                 "prevalence_columns": scores.T @ scores,
                 "prevalence_pairs": self._pairs(expected, at_sites, scores, weights),
             }
-        doubt = doubted @ expected.row_variance + curvature @ expected.residual
-        return ((score * expected.mean).sum() - doubt / 2) / self.redundancy, statistics
+        doubt = doubted @ expected.row_variance / self.redundancy + curvature @ expected.residual
+        return (score * expected.mean).sum() - doubt / 2, statistics
 
     def statistic_shapes(self) -> dict[str, tuple[int, ...]]:
         _, rows, topics = self.weights.mean.shape
