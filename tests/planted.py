@@ -7,6 +7,7 @@ from scipy.optimize import linear_sum_assignment
 from scipy.special import softmax
 
 FIRST_YEAR, LAST_YEAR = 2000, 2020
+STRENGTH = 1.5
 
 
 @dataclass
@@ -35,10 +36,17 @@ class Planted:
         ]
 
     def match(self, model, at=None):
-        """The model's topic for each planted one, and their total variation distances."""
+        """The model's topic for each planted one, and their total variation distances.
+
+        The product shows a topic as its typical documents: the mean of θ under the weights θ_k⁴.
+        For the Dirichlet α of `trending_corpus` that is (α + 4 e_k) / (Σ α + 4).
+        """
+        truth = self.distributions
+        if model.likelihood == "product":
+            truth = (STRENGTH / self.topics + 4 * np.eye(self.topics)) / (STRENGTH + 4) @ truth
         columns = [model.vocabulary_.index(word) for word in self.words]
         found = model.word_distributions(at)[:, columns]
-        distances = np.abs(self.distributions[:, None] - found).sum(2) / 2
+        distances = np.abs(truth[:, None] - found).sum(2) / 2
         planted, order = linear_sum_assignment(distances)
         return order, distances[planted, order]
 
@@ -58,5 +66,5 @@ def trend(times, topics=4):
 def trending_corpus(count=3000, seed=0, planted=None, length=40):
     planted, rng = planted or Planted(), np.random.default_rng(seed)
     times = rng.uniform(FIRST_YEAR, LAST_YEAR, count)
-    shares = np.array([rng.dirichlet(1.5 * mean) for mean in trend(times, planted.topics)])
+    shares = np.array([rng.dirichlet(STRENGTH * mean) for mean in trend(times, planted.topics)])
     return planted.documents(shares, rng, length), times

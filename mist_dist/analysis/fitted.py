@@ -1,7 +1,7 @@
 """A trained model with its corpus's summary: what every question is asked of."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -11,11 +11,13 @@ from torch import Tensor
 
 from mist_dist import storage
 from mist_dist.corpus.summary import CorpusSummary
+from mist_dist.corpus.vocabulary import Vocabulary
 from mist_dist.model.network import Network
 from mist_dist.model.plan import Plan
 from mist_dist.model.prediction import Predictor, predictor
 from mist_dist.model.words import WordSource
 from mist_dist.parallel.group import Group
+from mist_dist.parallel.table import WordTable
 from mist_dist.training.checkpoint import Checkpoint
 from mist_dist.training.endings import first_contact
 from mist_dist.training.layout import RunFolder, save_model
@@ -23,6 +25,8 @@ from mist_dist.training.state import State
 
 if TYPE_CHECKING:
     from mist_dist.training.trainer import Trainer
+
+CPU = torch.device("cpu")
 
 
 @dataclass(eq=False)
@@ -32,38 +36,49 @@ class Fitted:
     network: Network
     source: WordSource
     summary: CorpusSummary
-    normalisers: Tensor | None  # the mixture's, on the scoring grid
-    statistics: dict[str, Tensor]  # of the training documents, for updates
+    dense: dict[str, Tensor]  # the network's weights, the normalisers and the data's statistics
     history: list[dict[str, float]]  # the step and metrics of each check during training
     state: Callable[[], State]
 
     @staticmethod
     def of(trainer: "Trainer") -> "Fitted":
         """The model that a trainer has finished in this process."""
-        table, state = trainer.table, trainer.state()
-        source = WordSource(lambda ids: table.fetch(ids)[0], table.chunks)
-        network, dense = trainer.network.requires_grad_(False), state.dense
-        kept = dense.get("normalisers"), section(dense, "statistics")
-        return Fitted(network, source, trainer.summary, *kept, trainer.history, lambda: state)
+        return Fitted._of_state(trainer.state(), trainer.summary, trainer.network)
 
     @staticmethod
     def load(run: storage.Url, device: torch.device | None = None) -> "Fitted":
-        folder, device = RunFolder(run), device or torch.device("cpu")
+        folder = RunFolder(run)
         with first_contact(run):
             folder.require_finished()
         saved = Checkpoint.open(folder.model)
-        dense = {name: value.to(device) for name, value in saved.dense().items()}
-        network = Network(Plan.from_json(saved.meta["plan"]), device).requires_grad_(False)
-        network.load_state_dict(section(dense, "network"))
+        dense = {name: value.to(device or CPU) for name, value in saved.dense().items()}
         source = WordSource(lambda ids: saved.rows(torch.as_tensor(ids)), saved.chunks)
 
         def state() -> State:
-            table = {key: saved.rows(torch.arange(saved.words), key) for key in saved.table}
+            table = {"rows": saved.rows(torch.arange(saved.words))}
             return State(saved.words, table, dense, saved.meta)
 
-        summary, history = CorpusSummary.load(folder.corpus), saved.meta["history"]
-        kept = dense.get("normalisers"), section(dense, "statistics")
-        return Fitted(network, source, summary, *kept, history, state)
+        network, summary = _network(dense, saved.meta, device), CorpusSummary.load(folder.corpus)
+        return Fitted(network, source, summary, dense, saved.meta["history"], state)
+
+    @staticmethod
+    def _of_state(state: State, summary: CorpusSummary, network: Network | None = None) -> "Fitted":
+        network = (network or _network(state.dense, state.meta)).requires_grad_(False)
+        table = WordTable(0, 0, Group(device=network.device))
+        table.rows = state.table["rows"]
+        source = WordSource(lambda ids: table.fetch(ids)[0], table.chunks)
+        return Fitted(network, source, summary, state.dense, state.meta["history"], lambda: state)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """For joblib and `copy`: the whole model, on the CPU. A RUN never holds a pickle."""
+        state, summary = self.state(), self.summary
+        table, dense = (
+            {k: v.cpu() for k, v in part.items()} for part in (state.table, state.dense)
+        )
+        words = summary.vocabulary
+        words = Vocabulary.of(words.words, words.counts, words.passage_counts)
+        summary = replace(summary, vocabulary=words, read_sample=summary.read_sample().slice)
+        return Fitted._of_state, (replace(state, table=table, dense=dense), summary)
 
     def save(self, run: storage.Url) -> None:
         with first_contact(run):
@@ -81,7 +96,7 @@ class Fitted:
 
     @cached_property
     def predictor(self) -> Predictor:
-        return predictor(self.network, self.source, self.normalisers)
+        return predictor(self.network, self.source, self.dense.get("normalisers"))
 
     def features(self, ids: np.ndarray) -> Tensor:
         return self.network.words.features(self.source.rows(ids).to(self.network.device))
@@ -104,6 +119,14 @@ class Fitted:
             return self.times(at)
         first, last = self.summary.time_quantiles[[0, -1]]
         return self.summary.axis.grid(first, last, by, points)
+
+
+def _network(
+    dense: dict[str, Tensor], meta: dict[str, Any], device: torch.device | None = None
+) -> Network:
+    network = Network(Plan.from_json(meta["plan"]), device or CPU).requires_grad_(False)
+    network.load_state_dict(section(dense, "network"))
+    return network
 
 
 def section(dense: dict[str, Tensor], name: str) -> dict[str, Tensor]:

@@ -16,7 +16,7 @@ from mist_dist.model.product import SPREAD, Product
 from mist_dist.model.sampling import WordSampler
 from mist_dist.model.softmax import fastest_precision
 from mist_dist.model.timeline import grid_positions
-from mist_dist.model.trajectories import SeparateTrajectories, Trajectories
+from mist_dist.model.trajectories import DRIFT, SeparateTrajectories, Trajectories
 from mist_dist.model.words import LinearWords, SquaredExponentialWords, WordKernel
 
 Statistics = dict[str, Tensor]
@@ -40,7 +40,7 @@ class Network(nn.Module):
         drift = None
         if len(timeline.grid) > 1:
             drift = timeline.process(
-                timeline.topic_knots, settings.topic_kernel, length=0.15, scale=0.25
+                timeline.topic_knots, settings.topic_kernel, length=0.15, scale=DRIFT
             )
         moving = Trajectories if settings.word_sharing else SeparateTrajectories
         self.topics = moving(topics, self.words.size, drift)

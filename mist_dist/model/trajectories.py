@@ -9,6 +9,7 @@ from mist_dist.gp.matrix_normal import MatrixNormal
 from mist_dist.model.batch import normal
 
 LEVEL = 0.5  # prior standard deviation of the part of a direction that does not move
+DRIFT = 0.25  # and of the part that does, before it is learnt
 
 
 class Trajectories(nn.Module):
@@ -48,6 +49,14 @@ class Trajectories(nn.Module):
         features = self.features(x)[0]
         tokens = torch.cat([information, information.sum(1, keepdim=True)], 1).T
         self.weights.fit_covariance(features.mT * tokens[:, None] @ features, word_covariance)
+
+    @torch.no_grad()
+    def loosen(self) -> None:
+        """Let topics that have hardly moved move again. The posterior mean of v stays as it is."""
+        if self.time:
+            growth = (DRIFT / (self.time.scale * self.raw_scales.exp())).clamp(min=1)
+            self.raw_scales += growth.log()
+            self.weights.mean[:, 1:] /= growth
 
     def penalty(self) -> Tensor:
         """The part of the KL that has a gradient, and a weak prior on the topics' scales."""

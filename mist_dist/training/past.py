@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from mist_dist.analysis.fitted import Fitted
+from mist_dist.analysis.fitted import Fitted, section
 from mist_dist.corpus.summary import CorpusSummary
 from mist_dist.model.initialise import prepare_design, start_from_counts
 from mist_dist.model.network import Network
@@ -24,6 +24,7 @@ from mist_dist.training.dense import DenseOptimizer
 
 # These gain rows for the later knots. Of the other parameters, only prevalence's are learnt again.
 GROWING = "topics.weights.mean", "wishart.weights.mean"
+WEIGHT = 0.3  # of an old token. At 1, words fit the new period 3% worse and the old 0.5% better
 
 
 class Past:
@@ -39,8 +40,9 @@ class Past:
         merged: CorpusSummary,
     ) -> None:
         self._network, old = network, base.network
-        self.statistics = _resized(base.statistics, network.empty_statistics())
+        self.statistics = _resized(section(base.dense, "statistics"), network.empty_statistics())
         _inherit_weights(old, network, optimizer)
+        network.topics.loosen()
         prepare_design(network, merged, table.group)
         self._carry_prevalence(base)
 
@@ -54,7 +56,7 @@ class Past:
         chunks = [(torch.arange(len(known)), known)]
         source = WordSource(known.__getitem__, chunks.copy, table.group.gather)
         tokens = self.statistics["tokens"][: len(old.grid)].flatten()
-        tokens = tokens * (base.summary.tokens / tokens.sum())
+        tokens = tokens * (WEIGHT * base.summary.tokens / tokens.sum())
         self._directions = directions
         self._log_rates = (tokens + 1e-9).log() - source.log_normalisers(network.words, directions)
         self._pulls = WordTable(table.words, table.rows.shape[1], table.group)

@@ -1,6 +1,6 @@
 """One step of training, the same on one worker and on many."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -25,7 +25,7 @@ from mist_dist.training.memory import estimate_memory
 from mist_dist.training.past import Past
 from mist_dist.training.schedule import Schedule
 from mist_dist.training.state import State
-from mist_dist.training.update import extended_plan, merged_summary
+from mist_dist.training.update import extended_timeline, merged_summary, update_training
 from mist_dist.training.validation import Validation
 
 if TYPE_CHECKING:
@@ -61,8 +61,11 @@ class Trainer:
             plan = Plan.from_json(saved.meta["plan"])
         else:
             on_gpu = group.device.type == "cuda"
-            plan = make_plan(summary, model_settings, train_settings, group.size, on_gpu)
-            plan = extended_plan(plan, base.network.plan, self.summary) if base else plan
+            plan = make_plan(self.summary, model_settings, train_settings, group.size, on_gpu)
+        if base and not saved:
+            timeline = extended_timeline(base.network.plan.timeline, plan.timeline, self.summary)
+            train = update_training(train_settings, plan, summary.tokens)
+            plan = replace(plan, train=train, timeline=timeline)
         self.plan, self.model_settings, self.train_settings = plan, plan.model, plan.train
 
         size = max(1, round(plan.batch_tokens * summary.passages / summary.tokens))

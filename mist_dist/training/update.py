@@ -11,16 +11,16 @@ from mist_dist.corpus.settings import DataSettings
 from mist_dist.corpus.summary import MOST_DISTINCT_TIMES, CorpusSummary
 from mist_dist.corpus.vocabulary import Vocabulary
 from mist_dist.errors import InputError
-from mist_dist.metadata.survey import plan_metadata
 from mist_dist.model.plan import Plan
-from mist_dist.model.settings import ModelSettings
-from mist_dist.model.timeline import extended_points, spread_points
+from mist_dist.model.settings import ModelSettings, TrainSettings
+from mist_dist.model.timeline import Timeline, extended_points
 
 if TYPE_CHECKING:
     from mist_dist.analysis.fitted import Fitted
     from mist_dist.config import Settings
 
-EPOCHS = 3.0
+STEPS = 120
+EPOCHS = 2, 12  # the fewest and the most that those steps may come to
 
 
 def inherit(settings: "Settings", base: "Fitted", named: Collection[str] = ()) -> "Settings":
@@ -45,21 +45,32 @@ def inherit(settings: "Settings", base: "Fitted", named: Collection[str] = ()) -
         settings,
         data=replace(settings.data, passage=old.passage, **columns),
         model=replace(model, embeddings=None),
-        train=replace(settings.train, epochs=settings.train.epochs or EPOCHS),
     )
 
 
-def extended_plan(plan: Plan, base: Plan, merged: CorpusSummary) -> Plan:
+def update_training(train: TrainSettings, usual: Plan, tokens: int) -> TrainSettings:
+    """An update takes few and long steps, on smaller batches than is `usual` for all the data."""
+    lanes = usual.micro_batches
+    batch = train.batch_tokens or max(1, min(usual.batch_tokens // 3, tokens // (4 * lanes)))
+    return replace(
+        usual.train,
+        batch_tokens=batch,
+        epochs=train.epochs or float(np.clip(STEPS * batch * lanes / tokens, *EPOCHS)),
+        rate=train.rate or 3 * (usual.train.rate or 0),
+        word_rate=train.word_rate or 1.5 * (usual.train.word_rate or 0),
+    )
+
+
+def extended_timeline(old: Timeline, fresh: Timeline, merged: CorpusSummary) -> Timeline:
     """Old grid times and knots stay, and more follow. Prevalence is laid out afresh."""
-    quantiles, distinct, old = merged.time_quantiles, merged.distinct_times, base.timeline
-    timeline = replace(
+    quantiles, distinct = merged.time_quantiles, merged.distinct_times
+    return replace(
         old,
         grid=extended_points(old.grid, quantiles, distinct),
         topic_knots=extended_points(old.topic_knots, quantiles, distinct),
         correlation_knots=extended_points(old.correlation_knots, quantiles, distinct),
-        prevalence_knots=spread_points(quantiles, distinct, plan.model.prevalence_knots),
+        prevalence_knots=fresh.prevalence_knots,
     )
-    return replace(plan, timeline=timeline, metadata=plan_metadata(merged, plan.model))
 
 
 def merged_summary(old: CorpusSummary, new: CorpusSummary) -> CorpusSummary:

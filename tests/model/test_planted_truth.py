@@ -15,11 +15,11 @@ def by_topic(table, column, order):
     return table[column].to_numpy().reshape(len(order), -1)[order].T
 
 
-@pytest.mark.parametrize(("likelihood", "distance"), [("mixture", 0.1), ("product", 0.2)])
-def test_topics_and_trend_are_recovered(likelihood, distance):
+@pytest.mark.parametrize("likelihood", LIKELIHOODS)
+def test_topics_and_trend_are_recovered(likelihood):
     model = Mist(4, epochs=8, likelihood=likelihood).fit(*trending_corpus())
     order, distances = Planted().match(model)
-    assert distances.max() < distance
+    assert distances.max() < 0.1
     shares = by_topic(model.trends(at=YEARS), "share", order)
     assert np.abs(shares - trend(YEARS)).mean() < 0.025
 
@@ -82,17 +82,16 @@ def test_topics_that_always_go_together_keep_valid_correlations():
 def drifting_corpus(seed):
     """Within topic 0, the `new_*` words replace the `old_*` ones. The `rare_*` are like `new_*`.
 
-    New and rare words also lean towards the same other topic, which makes them neighbours.
+    Topic 1 uses new and rare words at all times, and topic 2 old ones: that makes neighbours.
     """
     planted, rng = Planted(), np.random.default_rng(seed)
     times = rng.uniform(FIRST_YEAR, LAST_YEAR, 4000)
     shares = rng.dirichlet([0.2] * 4, len(times))
     documents = planted.documents(shares, rng, 30)
     for words, share, newness in zip(documents, shares, rise(times), strict=True):
-        for stem, kinds, rate in ("old", 10, 8 * (1 - newness)), ("new", 10, 8 * newness):
-            words += [f"{stem}_{i}" for i in rng.integers(kinds, size=rng.poisson(rate * share[0]))]
-        count = rng.poisson(0.3 * newness * share[0])
-        words += [f"rare_{i}" for i in rng.integers(10, size=count)]
+        new, old = newness * share[0] + share[1] / 2, (1 - newness) * share[0] + share[2] / 2
+        for stem, rate in ("old", 8 * old), ("new", 8 * new), ("rare", 0.3 * new):
+            words += [f"{stem}_{i}" for i in rng.integers(10, size=rng.poisson(rate))]
     return documents, times
 
 
@@ -105,7 +104,7 @@ def test_a_rare_word_follows_its_frequent_neighbours():
     for sharing in True, False:
         settings = {"model.word_sharing": sharing, "model.time_grid": 8}
         model = Mist(4, epochs=10, min_df=1, settings=settings).fit(*drifting_corpus(0))
-        topic = int(model.word_trajectory("new_0").topic[0])
+        topic = int(model.word_trajectory("t0_0").topic[0])
         paths = [model.word_trajectory(f"rare_{i}", topic, YEARS).probability for i in range(10)]
         gaps = np.log(paths) - np.log(rise(YEARS))
         errors[sharing] = gaps.std(1).mean()
@@ -114,7 +113,7 @@ def test_a_rare_word_follows_its_frequent_neighbours():
 
 def test_a_word_trajectory_has_the_planted_shape_inside_its_band():
     model = Mist(4, epochs=10, min_df=1).fit(*drifting_corpus(1))
-    path = model.word_trajectory("new_3", at=YEARS)
+    path = model.word_trajectory("new_3", int(model.word_trajectory("t0_0").topic[0]), YEARS)
     truth = 0.8 * rise(YEARS) / (38 + 0.3 * rise(YEARS))
     assert np.corrcoef(path.probability, truth)[0, 1] > 0.97
     assert ((path.lower < truth) & (truth < path.upper)).mean() >= 0.6
@@ -152,7 +151,7 @@ def test_the_papers_kernels_recover_the_topics(likelihood, kernel):
         "model.topic_knots": 5,
     }
     model = Mist(4, epochs=6, likelihood=likelihood, settings=settings).fit(*trending_corpus(2000))
-    assert Planted().match(model)[1].max() < 0.25
+    assert Planted().match(model)[1].max() < 0.15
 
 
 def test_a_kernel_length_is_learnt():

@@ -1,0 +1,147 @@
+"""Training gives the same result however it is spread, stopped or started."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from planted import trending_corpus
+from ranks import on_ranks
+
+from mist_dist.analysis.fitted import Fitted
+from mist_dist.corpus.prepare import InMemory, prepare
+from mist_dist.corpus.settings import DataSettings
+from mist_dist.model.settings import ModelSettings, TrainSettings
+from mist_dist.parallel.group import Group
+from mist_dist.parallel.table import WordTable
+from mist_dist.training.checkpoint import Checkpoint, write_checkpoint
+from mist_dist.training.loop import run_loop
+from mist_dist.training.trainer import Trainer
+
+LIKELIHOODS = pytest.mark.parametrize("likelihood", ["mixture", "product"])
+
+
+def trainer_on(group, likelihood, saved=None, base=None, epochs=1):
+    documents, times = trending_corpus(600, length=12)
+    if base:
+        documents, times = [[*words, "new"] for words in documents], times + 20
+    dataset = prepare(InMemory(documents, times), DataSettings(), base=base and base.summary)
+    train = TrainSettings(epochs, 0, 200, micro_batches=3, drawn_words=20, precision="float32")
+    return Trainer(
+        dataset, ModelSettings(topics=4, likelihood=likelihood), train, group, saved, base
+    )
+
+
+def after(trainer, steps):
+    """The whole table and the dense weights."""
+    for _ in range(steps):
+        trainer.advance()
+    rows = trainer.table.fetch(np.arange(trainer.table.words))[0]
+    dense = torch.nn.utils.parameters_to_vector(trainer.network.parameters())
+    return torch.cat([rows.flatten(), dense]).detach().cpu().numpy()
+
+
+def one_step_each(group):
+    return [after(trainer_on(group, likelihood), 1) for likelihood in ("mixture", "product")]
+
+
+def one_step_of_an_update(group, run):
+    return after(trainer_on(group, "mixture", base=Fitted.load(run)), 1)
+
+
+@pytest.mark.parametrize("size", [2, 3])
+def test_a_step_on_several_ranks_is_the_step_of_one_process(size):
+    alone = one_step_each(Group())
+    assert np.abs(alone[0] - after(trainer_on(Group(), "mixture"), 0)).mean() > 0.01
+    for results in on_ranks(size, one_step_each):
+        for found, expected in zip(results, alone, strict=True):
+            assert found == pytest.approx(expected, abs=1e-4)
+
+
+def test_an_update_on_two_ranks_is_that_of_one_process(tmp_path):
+    trainer = trainer_on(Group(), "mixture")
+    run_loop(trainer)
+    Fitted.of(trainer).save(tmp_path)
+    expected = one_step_of_an_update(Group(), tmp_path)
+    for found in on_ranks(2, one_step_of_an_update, tmp_path):
+        assert found == pytest.approx(expected, abs=1e-3)
+
+
+def exchange_at_random(group):
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        words = rng.integers(1, 30)
+        whole = torch.tensor(rng.normal(size=(words, 3))).float()
+        asked = [rng.integers(words, size=rng.integers(20)) for _ in range(group.size)]
+        sent = [torch.tensor(rng.normal(size=(len(ids), 3))).float() for ids in asked]
+        totals = torch.zeros(words, 3)
+        totals.index_add_(0, torch.tensor(np.concatenate(asked)), torch.cat(sent))
+
+        table = WordTable(words, 3, group)
+        table.rows.copy_(whole[group.rank :: group.size])
+        rows, route = table.fetch(asked[group.rank])
+        assert rows.equal(whole[asked[group.rank]])
+        local, gradient = table.collect(sent[group.rank], route, repeats=True)
+        received = torch.zeros_like(table.rows).index_copy_(0, local, gradient)
+        assert torch.allclose(received, totals[group.rank :: group.size], atol=1e-5)
+    return len(table.rows), words
+
+
+def test_rows_and_gradients_reach_their_places_for_any_request():
+    shares = on_ranks(3, exchange_at_random)
+    assert sum(rows for rows, _ in shares) == shares[0][1]
+
+
+@LIKELIHOODS
+def test_a_resumed_run_is_the_unbroken_one(likelihood, tmp_path):
+    unbroken = trainer_on(Group(), likelihood, epochs=6)
+    after(unbroken, 15)
+    write_checkpoint(str(tmp_path), unbroken.state(), Group())
+    resumed = trainer_on(Group(), likelihood, Checkpoint.open(tmp_path), epochs=6)
+    assert run_loop(resumed) == run_loop(unbroken)
+    assert (after(resumed, 0) == after(unbroken, 0)).all()
+
+
+def test_the_same_seed_gives_the_same_result_in_fresh_processes():
+    program = (
+        "import hashlib, planted, mist_dist\n"
+        "for seed in 0, 1:\n"
+        "    model = mist_dist.Mist(4, epochs=1, seed=seed).fit(*planted.trending_corpus(500))\n"
+        "    print(hashlib.sha256(model.word_distributions()).hexdigest())"
+    )
+    first, second = (
+        subprocess.check_output([sys.executable, "-c", program], cwd=Path(__file__).parents[1])
+        for _ in range(2)
+    )
+    assert first == second
+    assert len(set(first.split())) == 2
+
+
+def test_a_gradient_that_is_not_finite_never_reaches_the_weights():
+    trainer = trainer_on(Group(), "mixture")
+    trainer.network.topics.weights.row_root.fill_(torch.nan)
+    before = after(trainer, 0)
+    with pytest.raises(FloatingPointError, match="not finite at step 1"):
+        trainer.advance()
+    assert (after(trainer, 0) == before).all()
+
+
+def final_perplexity(group, likelihood):
+    return run_loop(trainer_on(group, likelihood, epochs=4))["perplexity"]
+
+
+@LIKELIHOODS
+@pytest.mark.skipif(torch.cuda.device_count() < 1, reason="needs a GPU")
+def test_cuda_agrees_with_the_cpu(likelihood):
+    found = final_perplexity(Group(device=torch.device("cuda")), likelihood)
+    assert found == pytest.approx(final_perplexity(Group(), likelihood), rel=0.01)
+
+
+@LIKELIHOODS
+@pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two GPUs")
+def test_two_gpus_agree_with_one(likelihood):
+    alone = final_perplexity(Group(device=torch.device("cuda")), likelihood)
+    together = on_ranks(2, final_perplexity, likelihood, device="cuda")
+    assert together == pytest.approx([alone, alone], rel=0.005)
