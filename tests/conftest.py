@@ -25,12 +25,14 @@ def free_port():
 
 SCRATCH = Path(tempfile.mkdtemp(prefix="mist-"))  # short, since Ray puts sockets in it
 S3_PORT = free_port()
+BRAKE_FOLDER = str(Path(__file__).with_name("brake"))
 
 for name in list(os.environ):
     if name.startswith(("AWS_", "MLFLOW_", "RAY_", "FSSPEC_")):
         del os.environ[name]
 os.environ.update(
     PATH=os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
+    PYTHONPATH=os.pathsep.join(filter(None, [BRAKE_FOLDER, os.environ.get("PYTHONPATH")])),
     no_proxy=",".join(filter(None, [os.environ.get("no_proxy"), "127.0.0.1,localhost"])),
     AWS_ACCESS_KEY_ID="testing",
     AWS_SECRET_ACCESS_KEY=secrets.token_hex(16),
@@ -41,6 +43,7 @@ os.environ.update(
     AWS_ENDPOINT_URL=f"http://127.0.0.1:{S3_PORT}",
     GLOO_SOCKET_IFNAME="lo" if sys.platform == "linux" else "lo0",
     GOMP_SPINCOUNT="2000",  # by default idle threads spin, which crawls on a busy machine
+    MIST_TEST_BRAKE=str(SCRATCH / "brake"),
     MLFLOW_DISABLE_TELEMETRY="true",
     MLFLOW_MODEL_CATALOG_URI="",
     MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false",
@@ -62,6 +65,19 @@ def serving(name, arguments, health_url, **variables):
     """A server that answers at `health_url`. It ends with the block, with all its children."""
     folder = SCRATCH / name
     folder.mkdir()
+    for _ in range(3):  # on a busy machine, Ray may give up on its own agents
+        with running(arguments, folder, variables) as server:
+            deadline = time.monotonic() + 300
+            while server.poll() is None and time.monotonic() < deadline:
+                if answers(health_url):
+                    yield server
+                    return
+                time.sleep(0.25)
+    pytest.fail(f"{name} did not start:\n{(folder / 'log').read_text()}")
+
+
+@contextmanager
+def running(arguments, folder, variables):
     with (folder / "log").open("w") as log:
         server = psutil.Popen(
             arguments,
@@ -72,11 +88,6 @@ def serving(name, arguments, health_url, **variables):
             start_new_session=True,
         )
     try:
-        deadline = time.monotonic() + 180
-        while not answers(health_url):
-            if server.poll() is not None or time.monotonic() > deadline:
-                pytest.fail(f"{name} did not start:\n{(folder / 'log').read_text()}")
-            time.sleep(0.25)
         yield server
     finally:
         with suppress(psutil.NoSuchProcess):
@@ -128,12 +139,13 @@ class RayCluster:
     address: str  # for `cluster.address`
     jobs: str  # for `mist submit --address`
     process: psutil.Process
+    logs: Path
 
 
 @pytest.fixture(scope="session")
 def ray_cluster():
     """A one-node cluster of three CPUs, with token authentication."""
-    port, jobs_port = free_port(), free_port()
+    port, jobs_port, agent = free_port(), free_port(), free_port()
     home, jobs = SCRATCH / "home", f"http://127.0.0.1:{jobs_port}"
     home.mkdir()
     (home / "ray_bootstrap_config.yaml").write_text("{}")  # or Ray probes cloud metadata
@@ -141,7 +153,9 @@ def ray_cluster():
         *("ray", "start", "--head", "--block", f"--port={port}", f"--temp-dir={SCRATCH}/r"),
         *("--num-cpus=3", "--num-gpus=0", "--object-store-memory=200000000"),
         *("--dashboard-host=127.0.0.1", f"--dashboard-port={jobs_port}"),
-        *("--dashboard-agent-listen-port=0", "--min-worker-port=0", "--max-worker-port=0"),
+        *(f"--dashboard-agent-listen-port={agent}", "--min-worker-port=0", "--max-worker-port=0"),
     ]
-    with serving("ray", arguments, f"{jobs}/api/gcs_healthz", HOME=str(home)) as process:
-        yield RayCluster(f"127.0.0.1:{port}", jobs, process)
+    variables = {"HOME": str(home), "RAY_worker_niceness": "0"}  # or a busy machine starves them
+    health = f"http://127.0.0.1:{agent}/api/local_raylet_healthz"
+    with serving("ray", arguments, health, **variables) as process:
+        yield RayCluster(f"127.0.0.1:{port}", jobs, process, SCRATCH / "r/session_latest/logs")

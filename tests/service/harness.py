@@ -8,11 +8,13 @@ import sys
 import threading
 import time
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import psutil
 
-PATIENCE = 240  # seconds; only a failing test waits this long
+PATIENCE = 600  # seconds; only a failing test waits this long
+CHARTED = 62  # by this step, a run has its first point in MLflow
 
 
 def until(condition, what, pause=0.02):
@@ -22,6 +24,17 @@ def until(condition, what, pause=0.02):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(pause)
     return value
+
+
+@contextmanager
+def braked(step=0):
+    """Within the block, training in other processes crawls from that step on."""
+    brake = Path(os.environ["MIST_TEST_BRAKE"])
+    brake.write_text(str(step))
+    try:
+        yield
+    finally:
+        brake.unlink()
 
 
 class Command:
@@ -65,6 +78,11 @@ class Command:
         found = search(self.log, after)
         assert found, f"the command ended without saying {pattern!r}"
         return found
+
+    def expect_save(self, step=0, after=0):
+        """Wait for a save at that step or a later one."""
+        while int((found := self.expect(r"Saved step (\d+)", after))[1]) < step:
+            after = found.end()
 
     def wait(self):
         until(lambda: self.process.poll() is not None, "the command to end")

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import psutil
 import pytest
-from harness import Command, Gate, logged_steps, mist, tracked_run, until
+from harness import CHARTED, Command, Gate, braked, logged_steps, mist, tracked_run, until
 
 from mist_dist import storage
 from mist_dist.config import load_settings
@@ -26,7 +26,7 @@ SETTINGS = [
     "cluster.device=cpu",
     "checkpoint.every_seconds=0.5",
 ]
-LONG = [*SETTINGS, "train.epochs=20", "cluster.threads=1"]
+JOB = [*SETTINGS, "train.epochs=10", "cluster.threads=1"]
 
 
 def descendants(process, title=""):
@@ -50,12 +50,12 @@ def listening_addresses(processes):
 
 def test_two_workers_on_a_private_cluster(planted_file, tmp_path):
     """Ctrl-C reaches the whole process group, as from a terminal. One process then finishes."""
-    arguments = ["train", planted_file, "--out", "run", *SETTINGS, "train.epochs=15"]
+    arguments = ["train", planted_file, "--out", "run", *SETTINGS, "train.epochs=5"]
     unset = ["GLOO_SOCKET_IFNAME", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "RAY_AUTH_TOKEN"]
     users = dict.fromkeys([*unset, "RAY_AUTH_MODE", "MLFLOW_TRACKING_URI"])  # as a user has them
     options = {"cwd": tmp_path, "HOME": str(tmp_path), **users}
-    with Command(*arguments, "cluster.workers=2", **options) as command:
-        command.expect("Saved step")
+    with braked(CHARTED), Command(*arguments, "cluster.workers=2", **options) as command:
+        command.expect_save(CHARTED)
         family = descendants(command.process)
         addresses = listening_addresses([command.process, *family])
         os.killpg(command.process.pid, signal.SIGINT)
@@ -92,41 +92,46 @@ def test_a_job_survives_its_workers_and_driver(
     storage.write_bytes(corpus, planted_file.read_bytes())
     at = ["--address", ray_cluster.jobs]
     tracking = [f"tracking.uri={mlflow_server}", "tracking.experiment=job"]
-    arguments = ["submit", corpus, "--out", out, *at, *LONG, *tracking]
+    arguments = ["submit", corpus, "--out", out, *at, *JOB, *tracking]
 
     def workers():
         return descendants(ray_cluster.process, "ray::RayTrainWorker")
 
-    with Command(*arguments, "cluster.workers=2") as first:
-        first.expect("Saved step")
+    with braked(CHARTED), Command(*arguments, "cluster.workers=3") as first:
+        first.expect_save(CHARTED)
         workers()[-1].kill()
-        restart = first.expect(r"Resuming from step \d+ on 2 cpu workers").end()
-        first.expect("Saved step", after=restart)
+        restart = first.expect(r"Resuming from step \d+ on 3 cpu workers").end()
+        first.expect_save(after=restart)
         (driver,) = descendants(ray_cluster.process, "-m mist_dist train")
         driver.kill()
         assert first.wait() == 1
     until(lambda: not workers(), "the workers to follow their driver")
     assert saved_names(f"{out}/checkpoints")
 
-    with Command(*arguments, "cluster.workers=3") as second:
+    with Command(*arguments, "cluster.workers=2") as second:
         assert second.wait() == 0
-    assert re.search(r"Resuming from step \d+ on 3 cpu workers", second.log)
-    assert "rows-0002-000000000.safetensors" in Checkpoint.open(f"{out}/model").files
+    assert re.search(r"Resuming from step \d+ on 2 cpu workers", second.log)
+    assert "rows-0001-000000000.safetensors" in Checkpoint.open(f"{out}/model").files
 
-    alone = [*LONG, "train.micro_batches=2", "tracking.enabled=false"]
+    alone = [*JOB, "train.micro_batches=3", "tracking.enabled=false"]
     unbroken = train(planted_file, tmp_path / "run", load_settings(None, alone))
     client, run = tracked_run(mlflow_server, "job")
     assert run.info.status == "FINISHED"
     assert run.data.metrics["perplexity"] == pytest.approx(unbroken["perplexity"], rel=0.01)
     steps = logged_steps(client, run, "elbo")
     assert len(steps) == len(set(steps)) > 1
+    assert run.data.metrics["tokens_per_second"] > 0
+    assert run.data.tags["resumed.cluster.workers"] == "2"
+    assert "topics.csv" in [file.path for file in client.list_artifacts(run.info.run_id)]
 
     from ray.job_submission import JobSubmissionClient
 
     shown = [first.log, second.log, run.data, JobSubmissionClient(ray_cluster.jobs).list_jobs()]
-    shown += [storage.read_bytes(f"{out}/{name}") for name in ("run.json", "settings.yaml")]
-    for secret in ("AWS_SECRET_ACCESS_KEY", "RAY_AUTH_TOKEN"):
-        assert os.environ[secret] not in repr(shown)
+    store, folder = storage.resolve(out)
+    shown += [store.cat_file(path) for path in store.find(folder)]
+    shown += [path.read_bytes() for path in ray_cluster.logs.rglob("*") if path.is_file()]
+    secrets = "AWS_SECRET_ACCESS_KEY", "RAY_AUTH_TOKEN"
+    assert not [name for name in secrets if os.environ[name] in repr(shown)]
 
 
 def test_a_detached_job_is_shown_and_saves_when_stopped(
@@ -134,7 +139,7 @@ def test_a_detached_job_is_shown_and_saves_when_stopped(
 ):
     endless = ["train.epochs=100000", "checkpoint.every_seconds=1000", "tracking.enabled=false"]
     run = tmp_path / "run"
-    settings = load_settings(None, [*LONG, *endless])
+    settings = load_settings(None, [*JOB, *endless])
     assert submit(planted_file, run, settings, ray_cluster.jobs, detach=True) == 0
     job = capsys.readouterr().out.strip()
 

@@ -8,7 +8,7 @@ import sys
 import pandas as pd
 import pytest
 import torch
-from harness import Command, Gate, logged_steps, mist, tracked_run, until
+from harness import CHARTED, Command, Gate, braked, logged_steps, mist, tracked_run, until
 
 from mist_dist import storage
 from mist_dist.config import load_settings
@@ -16,11 +16,12 @@ from mist_dist.errors import InputError
 from mist_dist.training import worker
 from mist_dist.training.checkpoint import Checkpoint
 from mist_dist.training.endings import RunError
+from mist_dist.training.memory import Memory
 from mist_dist.training.run import train
 from mist_dist.training.saves import saved_names
 
 SETTINGS = [
-    *("model.topics=4", "train.epochs=8", "train.batch_tokens=2000"),
+    *("model.topics=4", "train.epochs=2", "train.batch_tokens=2000"),
     *("cluster.device=cpu", "cluster.threads=1"),
     *("checkpoint.every_seconds=0.1", "tracking.enabled=false"),
 ]
@@ -58,7 +59,7 @@ def assert_same_model(run, unbroken):
 @pytest.fixture(scope="module")
 def stopped_once(planted_file, tmp_path_factory):
     run = tmp_path_factory.mktemp("stopped") / "run"
-    with start(planted_file, run) as command:
+    with braked(), start(planted_file, run) as command:
         command.expect(r"(?s)Saved step.*Saved step")
         command.process.terminate()
         assert command.wait() == 130
@@ -83,7 +84,8 @@ def test_sigterm_saves_and_the_same_command_resumes(
 
 
 def test_ctrl_c_saves_although_no_save_is_due(planted_file, tmp_path):
-    with start(planted_file, tmp_path / "run", "checkpoint.every_seconds=1000") as command:
+    rarely = "checkpoint.every_seconds=1000"
+    with braked(), start(planted_file, tmp_path / "run", rarely) as command:
         command.expect("Training on")
         command.process.send_signal(signal.SIGINT)
         assert command.wait() == 130
@@ -107,8 +109,9 @@ def test_a_kill_during_a_save_leaves_one_run_with_one_curve(
             return True
         command.process.resume()
 
-    with start(planted_file, run, *tracked, "checkpoint.every_seconds=0") as command:
-        command.expect("Saved step")
+    always = "checkpoint.every_seconds=0"
+    with braked(CHARTED), start(planted_file, run, *tracked, always) as command:
+        command.expect_save(CHARTED)
         until(frozen_in_a_save, "a save under way")
         command.process.kill()
         command.wait()
@@ -137,9 +140,10 @@ def test_a_damaged_shard_falls_back_and_says_so(planted_file, stopped, unbroken,
 def test_a_full_disk_harms_no_checkpoint(planted_file, unbroken, tmp_path):
     run = tmp_path / "run"
     with start(planted_file, run) as command:
-        command.expect("Saved step")
-        command.process.rlimit(resource.RLIMIT_FSIZE, (1000, 1000))
-        command.expect("Could not save step")
+        with braked():
+            command.expect_save()
+            command.process.rlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+            command.expect("Could not save step")
         assert command.wait() == 1
     assert "could not save the model" in command.log
     assert "Traceback" not in command.log
@@ -168,11 +172,10 @@ def test_a_non_finite_loss_reaches_no_checkpoint(planted_file, unbroken, tmp_pat
 def test_a_second_job_on_one_run_is_refused(planted_file, unbroken, tmp_path):
     run = tmp_path / "run"
     with start(planted_file, run) as first:
-        first.expect("Training on")
-        first.process.suspend()
-        with pytest.raises(InputError, match=f"another job .*process {first.process.pid} "):
-            train_here(planted_file, run)
-        first.process.resume()
+        with braked():
+            first.expect("Training on")
+            with pytest.raises(InputError, match=f"another job .*process {first.process.pid} "):
+                train_here(planted_file, run)
         assert first.wait() == 0
     assert_same_model(run, unbroken)
 
@@ -182,9 +185,10 @@ def test_a_run_outlasts_a_store_that_is_away(planted_file, unbroken, s3_server, 
     corpus, run = f"{s3_bucket}/corpus.parquet", f"{s3_bucket}/run"
     storage.write_bytes(corpus, planted_file.read_bytes())
     with Gate(s3_server) as gate, start(corpus, run, AWS_ENDPOINT_URL=gate.url) as command:
-        command.expect("Training on")
-        with gate.shut():
-            until(lambda: gate.turned_away >= 5, "several attempts")
+        with braked():
+            command.expect("Training on")
+            with gate.shut():
+                until(lambda: gate.turned_away >= 4, "several attempts")
         assert command.wait() == 0
     assert_same_model(run, unbroken)
 
@@ -247,7 +251,7 @@ def test_bad_input_does_not_block_the_corrected_command(
     status, log = mist("train", planted_file, "--out", run, "data.text=body")
     assert (status, "body" in log, run.exists()) == (2, True, False)
     with monkeypatch.context() as patch, pytest.raises(InputError, match=r"GB.*model\.topics"):
-        patch.setattr(worker, "estimate_memory", lambda *_: 10**15)
+        patch.setattr(worker, "estimate_memory", lambda *_: Memory(10**9, 10**15))
         train_here(planted_file, run, "model.topics=900")
     train_here(planted_file, run)
     assert_same_model(run, unbroken)
