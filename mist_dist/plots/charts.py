@@ -1,5 +1,6 @@
 """What every figure shows: the values for the blanks in `specs`."""
 
+import re
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -10,7 +11,7 @@ from scipy.cluster import hierarchy
 
 from mist_dist.analysis.effects import effects
 from mist_dist.analysis.fitted import Fitted
-from mist_dist.analysis.overview import _edges, _short
+from mist_dist.analysis.overview import _edges
 from mist_dist.analysis.trends import correlations, shares_over_time
 from mist_dist.plots.specs import BLUE, GREY, RED, WEAK, Chart, colours
 from mist_dist.plots.survey import Survey
@@ -96,8 +97,13 @@ class Charts:
         return {"topic": topic, "name": name} | colours(self.largest.index(topic))
 
     def captions(self, times: np.ndarray) -> list[str]:
-        """Times for reading."""
-        return ["" if time is None else _short(time) for time in self.axis.show(times)]
+        """Times for reading, in a form that `--at` takes."""
+        shown = self.positions(times)
+        if self.axis.is_calendar:
+            return [re.sub(r"( 00:00)?:00$", "", time[:19].replace("T", " ")) for time in shown]
+        if self.axis.kind == "number" and self.timed:  # to a thousandth of the span
+            shown = np.round(shown, 3 - int(np.floor(np.log10(np.ptp(self.times))))).tolist()
+        return ["" if time is None else str(time) for time in shown]
 
     def positions(self, times: np.ndarray) -> list[Any]:
         """Times for an axis. Plotly knows no zones, so timestamps are by their own clock."""

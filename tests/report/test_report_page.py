@@ -145,6 +145,7 @@ def test_a_product_model_without_correlations_on_zoned_timestamps(opened):
     with opened(render(model.fit(corpus()["text"][:100], times).fitted_)) as page:
         assert drawn(page) == ALWAYS | {"shares", "changes", "trajectory"}
         assert traces(page, "shares")[0]["x"][0] == "2020-03-01 09:00:00"
+        assert page.inner_text("h1") == "3 topics, 2020-03-01 09:00 to 2020-03-01 10:39"
 
 
 def test_one_distinct_time(opened):
