@@ -3,8 +3,8 @@
     python benchmarks/prepare.py CORPUS.parquet    # columns text and time
     python benchmarks/prepare.py --words 10000000  # a generated corpus with this many words
 
-Every figure comes from a fresh process with one thread. Times include reading the file, and for
-`prepare` also writing the dataset; neither side's imports are timed.
+Every figure comes from a fresh process with one thread. CPU seconds include reading the file, and
+for `prepare` also writing the dataset; neither side's imports are timed.
 """
 
 import argparse
@@ -35,9 +35,9 @@ def run_prepare(corpus: str, min_df: int) -> dict[str, float]:
 
     pa.set_cpu_count(1)
     with tempfile.TemporaryDirectory() as out:
-        start = time.perf_counter()
+        start = time.process_time()
         summary = prepare(corpus, DataSettings(min_df=min_df), out=out).summary
-        seconds = time.perf_counter() - start
+        seconds = time.process_time() - start
     words, tokens = len(summary.vocabulary), summary.tokens
     return {"seconds": seconds, "peak_mb": peak_megabytes(), "words": words, "tokens": tokens}
 
@@ -45,10 +45,10 @@ def run_prepare(corpus: str, min_df: int) -> dict[str, float]:
 def run_count_vectorizer(corpus: str, min_df: int) -> dict[str, float]:
     from sklearn.feature_extraction.text import CountVectorizer
 
-    start = time.perf_counter()
+    start = time.process_time()
     texts = pq.read_table(corpus, columns=["text"], use_threads=False)["text"].to_pylist()
     CountVectorizer(stop_words="english", min_df=min_df).fit_transform(texts)
-    return {"seconds": time.perf_counter() - start, "peak_mb": peak_megabytes()}
+    return {"seconds": time.process_time() - start, "peak_mb": peak_megabytes()}
 
 
 def measure(function, corpus: str, min_df: int, repeats: int = 1) -> dict[str, float]:

@@ -90,6 +90,11 @@ def _parse_csv(path: Path, separator: str, width: int) -> Iterator[pa.RecordBatc
                 totals = rows.aggregate("count(*), last(cell0), count(columns(*))")
                 ((count, last, *_),) = totals.fetchall()
             except duckdb.Error as error:
+                if "Maximum line size" in str(error):
+                    raise InputError(
+                        f"a row is over the limit of {MOST_ROW_BYTES:,} bytes: split its text "
+                        "into several rows, or close the quote that runs on"
+                    ) from None
                 problems.append(str(error))
                 continue
             if last != LAST_ROW:

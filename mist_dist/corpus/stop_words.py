@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 import stopwordsiso
 from scipy import sparse
 
+from mist_dist.corpus.columns import matches
 from mist_dist.corpus.content_words import ADDED, KEPT
 from mist_dist.corpus.ragged import offsets_of
 from mist_dist.errors import InputError
@@ -34,23 +35,21 @@ class Lists:
 
 @cache
 def _lists() -> Lists:
-    places: dict[str, int] = {}
     members = []
     for language in LANGUAGES:
         listed = stopwordsiso.stopwords(language) | set(ADDED.get(language, "").split())
         listed -= set(KEPT.get(language, "").split())
-        words = fold("\n".join(listed)).split("\n")
-        members.append([places.setdefault(word, len(places)) for word in words])
-    holds = np.zeros((len(places) + 1, len(LANGUAGES)), bool)
-    for language_number, rows in enumerate(members):
-        holds[rows, language_number] = True
+        members.append(pa.array(fold("\n".join(listed)).split("\n")))
+    coded = pa.concat_arrays(members).dictionary_encode()
+    words, languages = coded.dictionary, np.repeat(range(len(members)), list(map(len, members)))
+    holds = np.zeros((len(words) + 1, len(LANGUAGES)), bool)
+    holds[coded.indices.to_numpy(), languages] = True
     # English turns up everywhere, and so do single Latin and Greek letters, as symbols.
     signals = holds.copy()
     signals[holds[:, 0], 1:] = False
-    signals[[row for word, row in places.items() if len(word) == 1 and word < "Ѐ"]] = False
-    short = [row for word, row in places.items() if len(word) == 2 and holds[row, 1:].any()]
-    signals[short, 0] = False
-    return Lists(pa.array(list(places)), holds, signals)
+    signals[:-1][matches(words, r"^[\x00-\x{3FF}]$")] = False
+    signals[:-1][matches(words, "^..$") & _in_any(holds[:-1, 1:]), 0] = False
+    return Lists(words, holds, signals)
 
 
 def _places(words: pa.Array) -> np.ndarray:

@@ -12,11 +12,12 @@ import pyarrow.compute as pc
 from icu4py.breakers import WordBreaker
 
 from mist_dist.corpus.columns import matches, text_bytes
-from mist_dist.corpus.ragged import offsets_of, positions
+from mist_dist.corpus.ragged import from_lists, offsets_of, positions
 from mist_dist.corpus.settings import DataSettings
 from mist_dist.corpus.stop_words import commonest_language, find_stop_words, fold
 
 LONGEST_WORD = 100  # characters; anything longer is an encoded blob
+MARKS = ',.;:!?()"'
 MARKUP = "|".join(
     [
         r"(https?://|www\.)[!-~]+",
@@ -114,16 +115,22 @@ def _segment(text: pa.StringArray) -> Segments:
 def _break_runs(runs: pa.Array) -> tuple[pa.Array, np.ndarray, np.ndarray, np.ndarray]:
     """Distinct segments; each run's, as codes and offsets; and their bytes into the run."""
     cleaned = pc.ascii_ltrim(runs, "".join(map(chr, range(33))))
-    # Plain words, with or without a closing mark, are most of any Latin text and need no breaker.
-    plain = pc.ascii_is_alpha(pc.ascii_rtrim(cleaned, ",.;:")).to_numpy(False)
+    # Plain words, hyphenated or between marks, are most of any Latin text and need no breaker.
+    opened = pc.ascii_ltrim(cleaned, MARKS)
+    bare = pc.ascii_rtrim(opened, MARKS)
+    plain = pc.ascii_is_alpha(pc.replace_substring(bare, "-", "")).to_numpy(False)
     simple, others = np.flatnonzero(plain), np.flatnonzero(~plain)
-    lowered = pc.ascii_lower(cleaned.take(simple))
-    bare = pc.ascii_rtrim(lowered, ",.;:")
-    marked = simple[pc.not_equal(bare, lowered).to_numpy(False)]
+    whole, inner, core = (pc.binary_length(each).to_numpy() for each in (cleaned, opened, bare))
+    opens, closes = np.flatnonzero(plain & (inner < whole)), np.flatnonzero(plain & (core < inner))
+    parts, bounds = from_lists(pc.split_pattern(pc.ascii_lower(bare.take(simple)), "-"))
+    filled = pc.binary_length(parts).to_numpy() > 0
     broken, owners = _break_with_icu(cleaned.take(others))
 
-    coded = pa.concat_arrays([bare, pa.repeat(".", len(marked)), broken]).dictionary_encode()
-    owners = np.concatenate([simple, marked, others[owners]])
+    pieces = pa.repeat(".", len(opens)), parts.filter(filled), pa.repeat(".", len(closes)), broken
+    coded = pa.concat_arrays(pieces).dictionary_encode()
+    owners = np.concatenate(
+        [opens, np.repeat(simple, np.diff(bounds))[filled], closes, others[owners]]
+    )
     order = np.argsort(owners, kind="stable")
     codes, owners = coded.indices.to_numpy()[order], owners[order]
     offsets = offsets_of(np.bincount(owners, minlength=len(runs)))

@@ -200,6 +200,13 @@ def test_bad_files_are_refused_by_cause(tmp_path, name, content, message):
     assert not (tmp_path / "out").exists()
 
 
+def test_a_row_past_the_limit_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("mist_dist.corpus.cells.MOST_ROW_BYTES", 100_000)
+    (tmp_path / "rows.csv").write_text("time,text\n1," + "war " * 30_000 + "\n")
+    with pytest.raises(InputError, match="over the limit of 100,000 bytes"):
+        read(tmp_path / "rows.csv")
+
+
 def test_missing_files_are_named(tmp_path):
     with pytest.raises(InputError, match=r"my_rows.csv does not exist"):
         read(tmp_path / "my_rows.csv")
