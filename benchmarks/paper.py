@@ -1,0 +1,105 @@
+"""The MIST paper's State of the Union row, under its own protocol.
+
+    python benchmarks/paper.py mist_dist/data/sotu.parquet
+
+Whole speeches, the 4,583 commonest words after stop words, 20 topics, and a quarter of the times
+held out. Perplexity is exp(-mean over speeches of (E log p(words) - KL) / length), where inference
+sees all the words that are scored. The KL is that of the speech's topic shares (Eq. 11).
+"""
+
+import argparse
+import json
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import tomotopy
+from scipy.special import digamma, gammaln
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+from split import WORD, fractional_year
+
+from mist_dist import Mist
+from mist_dist.config import flatten, load_settings
+from mist_dist.corpus.sources import InMemory
+from mist_dist.model.sampling import WordSampler
+
+CONFIG = Path(__file__).parents[1] / "conf" / "paper.yaml"
+DRAWS = 8
+
+
+def speeches(corpus: str, size: int, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+    raw = pd.read_parquet(corpus)
+    tokens = [[w for w in WORD.findall(t.lower()) if w not in ENGLISH_STOP_WORDS] for t in raw.text]
+    table = pd.DataFrame({"tokens": tokens, "time": fractional_year(raw.time)})
+    times = table.time.unique()
+    held = table.time.isin(np.random.default_rng(seed).choice(times, len(times) // 4, False))
+    counts = Counter(word for words in table.tokens[~held] for word in words)
+    kept = {word for word, _ in counts.most_common(size)}
+    table["tokens"] = [[word for word in words if word in kept] for words in table.tokens]
+    return table[~held], table[held]
+
+
+def mist_bounds(model: Mist, test: pd.DataFrame) -> list[float]:
+    """With every word in the normaliser, so that only the posteriors are sampled."""
+    fitted, rng = model.fitted_, np.random.default_rng(0)
+    counts = fitted.summary.vocabulary.passage_counts
+    sampler = WordSampler(counts, fitted.summary.passages, 1, len(counts))
+    rows, bounds = fitted.source.rows(np.arange(len(counts))), []
+    for words, time in zip(test.tokens, test.time, strict=True):
+        speech = next(fitted.summary.encode(InMemory([words], [time]))).documents
+        batch = fitted.network.batch(speech.take(np.zeros(DRAWS, int)), sampler, rng, checks=1)
+        terms = fitted.network.bound(batch, rows, 1)
+        bounds.append(terms["log_likelihood"] - terms["kl_documents"])
+    return bounds
+
+
+def lda_bounds(train: pd.DataFrame, test: pd.DataFrame, topics: int, seed: int) -> list[float]:
+    """The variational bound of Blei, Ng and Jordan, under topics from Gibbs sampling."""
+    model = tomotopy.LDAModel(k=topics, eta=0.05, seed=seed)
+    for words in train.tokens:
+        model.add_doc(words)
+    model.train(1000, workers=1)
+    column = {word: place for place, word in enumerate(model.used_vocabs)}
+    chances = np.array([model.get_topic_word_dist(k) for k in range(topics)], np.float64)
+    alpha, bounds = np.array(model.alpha, np.float64), []
+    for words in test.tokens:
+        ids, counts = np.unique([column[word] for word in words], return_counts=True)
+        gamma = alpha + len(words) / topics
+        for _ in range(500):
+            log_shares = digamma(gamma) - digamma(gamma.sum())
+            joint = np.exp(log_shares)[:, None] * chances[:, ids]
+            before, gamma = gamma, alpha + joint / joint.sum(0) @ counts
+        kl = gammaln(before.sum()) - gammaln(alpha.sum()) + (before - alpha) @ log_shares
+        kl -= (gammaln(before) - gammaln(alpha)).sum()
+        bounds.append(np.log(joint.sum(0)) @ counts - kl)
+    return bounds
+
+
+def frequency_bounds(train: pd.DataFrame, test: pd.DataFrame) -> list[float]:
+    counts = train.tokens.explode().value_counts(normalize=True)
+    return [np.log(counts[words]).sum() for words in test.tokens]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus")
+    parser.add_argument("--seed", type=int, default=0)
+    args = parser.parse_args()
+    settings, defaults = flatten(load_settings(str(CONFIG))), flatten(load_settings())
+    topics, likelihood = settings.pop("model.topics"), settings.pop("model.likelihood")
+    changed = {key: value for key, value in settings.items() if value != defaults[key]}
+    train, test = speeches(args.corpus, changed["data.max_words"], args.seed)
+    model = Mist(topics, seed=args.seed, min_df=1, likelihood=likelihood)
+    model.set_params(settings=changed | {"data.holdout": 0}, epochs=40)
+    results = {
+        "mist": mist_bounds(model.fit(list(train.tokens), train.time), test),
+        "lda": lda_bounds(train, test, topics, args.seed),
+        "word frequencies": frequency_bounds(train, test),
+    }
+    lengths = test.tokens.map(len).to_numpy()
+    print(json.dumps({name: round(np.exp(-np.mean(b / lengths))) for name, b in results.items()}))
+
+
+if __name__ == "__main__":
+    main()
