@@ -64,6 +64,7 @@ start() { # NAME HEALTH_URL COMMAND...
 }
 
 agent_port=$((JOBS_PORT + 1))
+# At Ray's usual niceness of 15, any other busy program starves the workers.
 start ray "http://127.0.0.1:$agent_port/api/local_raylet_healthz" \
   env HOME="$folder/home" RAY_worker_niceness=0 ray start --block --head --port "$RAY_PORT" \
   --dashboard-host 127.0.0.1 --dashboard-port "$JOBS_PORT" --dashboard-agent-listen-port $agent_port

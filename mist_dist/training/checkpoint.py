@@ -20,6 +20,7 @@ from mist_dist.training import manifest
 from mist_dist.training.agreement import gather_results, on_first_worker
 from mist_dist.training.background import in_background
 from mist_dist.training.manifest import DENSE, DamagedCheckpoint, Part
+from mist_dist.training.scratch import scratch_folder
 from mist_dist.training.state import State
 
 
@@ -69,7 +70,7 @@ class CheckpointWriter:
             folder = Path(storage.resolve(self.url)[1])
             folder.mkdir(parents=True, exist_ok=True)
         else:
-            self._scratch = tempfile.TemporaryDirectory(prefix="mist-save-")
+            self._scratch = scratch_folder()
             folder = Path(self._scratch.name)
         rank, workers = self._group.rank, self._group.size
         for key, rows in state.table.items():
@@ -209,4 +210,4 @@ class Checkpoint:
 
     @cached_property
     def _downloads(self) -> tempfile.TemporaryDirectory[str]:
-        return tempfile.TemporaryDirectory(prefix="mist-rows-")
+        return scratch_folder()

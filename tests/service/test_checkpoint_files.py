@@ -2,6 +2,11 @@
 
 import json
 import logging
+import os
+import re
+import subprocess
+import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -15,6 +20,7 @@ from mist_dist.training import manifest
 from mist_dist.training.checkpoint import Checkpoint, write_checkpoint
 from mist_dist.training.manifest import DamagedCheckpoint
 from mist_dist.training.saves import Saves, saved_names
+from mist_dist.training.scratch import scratch_folder
 from mist_dist.training.settings import CheckpointSettings
 from mist_dist.training.state import State
 
@@ -155,3 +161,21 @@ def test_only_whole_checkpoints_count_towards_those_kept(tmp_path, caplog):
     assert saved_names(str(tmp_path)) == ["step-000000002", "step-000000003"]
     assert saves.wait()
     assert sorted(path.name for path in tmp_path.iterdir()) == ["step-000000002", "step-000000004"]
+
+
+def test_what_a_killed_upload_left_on_disk_is_removed(tmp_path, monkeypatch):
+    killed = "from mist_dist.training.scratch import *; kept = scratch_folder(); os._exit(9)"
+    subprocess.run([sys.executable, "-c", killed], env=os.environ | {"TMPDIR": str(tmp_path)})
+    assert len(list(tmp_path.iterdir())) == 1
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    with scratch_folder() as in_use:
+        write_checkpoint(f"memory://{tmp_path.name}", share_of(Group()), Group())
+        assert list(tmp_path.iterdir()) == [Path(in_use)]
+
+
+def test_the_package_has_no_way_to_unpickle():
+    loaders = re.compile(
+        r"import \w*pickle|pickle import|torch\.load|allow_pickle|dist\.\w+_object"
+    )
+    sources = Path(manifest.__file__).parents[1].rglob("*.py")
+    assert not [path for path in sources if loaders.search(path.read_text())]
