@@ -53,6 +53,8 @@ class TimeDesign(Design):
         distinct, sites = np.unique(steps, return_inverse=True)
         x = torch.as_tensor(distinct / TIME_STEPS, device=self.time.points.device)[:, None]
         features, residual = self.time(x)
+        # An undated document is all residual. Charged for, it would flatten the others' trend.
+        residual = torch.where(x[:, 0].isnan(), residual.detach(), residual)
         return features, residual * bool(len(self)), sites
 
 

@@ -11,7 +11,7 @@ from ktm_corpora import (
     party_and_age,
     party_and_age_logits,
 )
-from planted import Planted
+from planted import Planted, trend, trending_corpus
 from scipy.special import softmax
 
 from mist_dist import KernelTopicModel, Mist
@@ -124,6 +124,14 @@ def test_mist_tells_a_change_of_authors_from_a_change_over_time(likelihood):
     table = model.effects()
     assert np.ptp(columns_of(table[table.feature == "time"], order)[0], axis=0).max() < 0.08
     assert np.abs(columns_of(table[table.feature == "party"], order)[0] - [blue, red]).max() < 0.06
+
+
+def test_undated_documents_do_not_flatten_the_trend():
+    documents, times = trending_corpus(2000)
+    times[::2], years = np.nan, np.linspace(2001, 2019, 10)
+    model = KernelTopicModel(4, epochs=5).fit(documents, times)
+    shares = model.trends(at=years).share.to_numpy().reshape(4, -1)[Planted().match(model)[0]]
+    assert np.abs(shares.T - trend(years)).mean() < 0.025
 
 
 def test_a_product_finds_what_a_sum_cannot():
