@@ -4,11 +4,11 @@
 
 Whole speeches, the 4,583 commonest words after stop words, 20 topics, and a quarter of the times
 held out. Perplexity is exp(-mean over speeches of (E log p(words) - KL) / length), where inference
-sees all the words that are scored. The KL is that of the speech's topic shares (Eq. 11).
+sees all the words that are scored. The KL is that of the speech's topic shares. In Eq. 11 the
+expectation is also over the topics' posterior. A second figure holds the topics at their means.
 """
 
 import argparse
-import json
 from collections import Counter
 from pathlib import Path
 
@@ -40,7 +40,7 @@ def speeches(corpus: str, size: int, seed: int) -> tuple[pd.DataFrame, pd.DataFr
     return table[~held], table[held]
 
 
-def mist_bounds(model: Mist, test: pd.DataFrame) -> list[float]:
+def mist_bounds(model: Mist, test: pd.DataFrame) -> np.ndarray:
     """With every word in the normaliser, so that only the posteriors are sampled."""
     fitted, rng = model.fitted_, np.random.default_rng(0)
     counts = fitted.summary.vocabulary.passage_counts
@@ -50,35 +50,44 @@ def mist_bounds(model: Mist, test: pd.DataFrame) -> list[float]:
         speech = next(fitted.summary.encode(InMemory([words], [time]))).documents
         batch = fitted.network.batch(speech.take(np.zeros(DRAWS, int)), sampler, rng, checks=1)
         terms = fitted.network.bound(batch, rows, 1)
-        bounds.append(terms["log_likelihood"] - terms["kl_documents"])
-    return bounds
+        logits = fitted.predictor.draws(speech)[1][:, 0] @ fitted.network.words.features(rows).T
+        at_means = logits.log_softmax(1)[:, speech.words].sum(1).mean().item()
+        bounds.append(np.array([terms["log_likelihood"], at_means]) - terms["kl_documents"])
+    return np.transpose(bounds)
 
 
-def lda_bounds(train: pd.DataFrame, test: pd.DataFrame, topics: int, seed: int) -> list[float]:
-    """The variational bound of Blei, Ng and Jordan, under topics from Gibbs sampling."""
+def lda_bounds(train: pd.DataFrame, test: pd.DataFrame, topics: int, seed: int) -> np.ndarray:
+    """Under the Dirichlet posterior of the topics after Gibbs sampling, and at its mean."""
     model = tomotopy.LDAModel(k=topics, eta=0.05, seed=seed)
     for words in train.tokens:
         model.add_doc(words)
     model.train(1000, workers=1)
     column = {word: place for place, word in enumerate(model.used_vocabs)}
-    chances = np.array([model.get_topic_word_dist(k) for k in range(topics)], np.float64)
-    alpha, bounds = np.array(model.alpha, np.float64), []
-    for words in test.tokens:
-        ids, counts = np.unique([column[word] for word in words], return_counts=True)
-        gamma = alpha + len(words) / topics
-        for _ in range(500):
-            log_shares = digamma(gamma) - digamma(gamma.sum())
-            joint = np.exp(log_shares)[:, None] * chances[:, ids]
-            before, gamma = gamma, alpha + joint / joint.sum(0) @ counts
-        kl = gammaln(before.sum()) - gammaln(alpha.sum()) + (before - alpha) @ log_shares
-        kl -= (gammaln(before) - gammaln(alpha)).sum()
-        bounds.append(np.log(joint.sum(0)) @ counts - kl)
-    return bounds
+    counts = np.array([model.get_topic_word_dist(k, False) for k in range(topics)], np.float64)
+    totals, alpha = counts.sum(1, keepdims=True), np.array(model.alpha, np.float64)
+    return np.array(
+        [
+            [lda_bound([column[word] for word in words], chances, alpha) for words in test.tokens]
+            for chances in (np.exp(digamma(counts) - digamma(totals)), counts / totals)
+        ]
+    )
 
 
-def frequency_bounds(train: pd.DataFrame, test: pd.DataFrame) -> list[float]:
+def lda_bound(words: list[int], chances: np.ndarray, alpha: np.ndarray) -> float:
+    """The variational bound of Blei, Ng and Jordan for one document."""
+    ids, counts = np.unique(words, return_counts=True)
+    gamma, chances = alpha + len(words) / len(alpha), chances[:, ids]
+    for _ in range(500):
+        log_shares = digamma(gamma) - digamma(gamma.sum())
+        joint = np.exp(log_shares)[:, None] * chances
+        before, gamma = gamma, alpha + joint / joint.sum(0) @ counts
+    kl = gammaln(before.sum()) - gammaln(alpha.sum()) + (before - alpha) @ log_shares
+    return np.log(joint.sum(0)) @ counts - kl + (gammaln(before) - gammaln(alpha)).sum()
+
+
+def frequency_bounds(train: pd.DataFrame, test: pd.DataFrame) -> np.ndarray:
     counts = train.tokens.explode().value_counts(normalize=True)
-    return [np.log(counts[words]).sum() for words in test.tokens]
+    return np.array([[np.log(counts[words]).sum() for words in test.tokens]])
 
 
 def main() -> None:
@@ -98,7 +107,8 @@ def main() -> None:
         "word frequencies": frequency_bounds(train, test),
     }
     lengths = test.tokens.map(len).to_numpy()
-    print(json.dumps({name: round(np.exp(-np.mean(b / lengths))) for name, b in results.items()}))
+    for name, bounds in results.items():
+        print(f"{name:17}", *np.exp(-(bounds / lengths).mean(1)).round().astype(int))
 
 
 if __name__ == "__main__":

@@ -107,6 +107,12 @@ class Fitted:
         times = quantiles[np.rint(np.array(levels) * (len(quantiles) - 1)).astype(int)]
         return np.unique(axis.parse(axis.show(times)))
 
+    def volume(self, grid: np.ndarray) -> np.ndarray:
+        """The share of the corpus that lies nearest to each of some ascending times."""
+        edges = np.concatenate([[-np.inf], (grid[1:] + grid[:-1]) / 2, [np.inf]])
+        quantiles = self.summary.time_quantiles
+        return np.histogram(quantiles, edges)[0] / len(quantiles)
+
     def times(self, at: Any) -> np.ndarray:
         """The user's time or times. By default the first, the median and the last."""
         if at is not None:

@@ -19,8 +19,7 @@ def describe(fitted: Fitted) -> str:
     around = np.arange(len(grid))[:, None] + np.linspace(-0.4, 0.4, 5)  # a bar shows a period
     fine = np.interp(around.ravel(), np.arange(len(grid)), grid)
     shares = shares_over_time(fitted, fine)[0].T.unflatten(1, around.shape).mean(2).cpu().numpy()
-    volume = np.histogram(fitted.summary.time_quantiles, _edges(grid))[0]
-    volume = volume / volume.sum()
+    volume = fitted.volume(grid)
 
     times, written = (
         _short(axis.show(grid)),
@@ -44,10 +43,6 @@ def describe(fitted: Fitted) -> str:
             when = f"{times[place]}  " if fitted.moves else ""
             lines.append(f"    {when}{printable(', '.join(words[row, topic]))}")
     return "\n".join(lines)
-
-
-def _edges(grid: np.ndarray) -> np.ndarray:
-    return np.concatenate([[-np.inf], (grid[1:] + grid[:-1]) / 2, [np.inf]])
 
 
 def _short(times: np.ndarray) -> list[str]:

@@ -27,7 +27,7 @@ def word_ids(fitted: Fitted, words: Sequence[str]) -> np.ndarray:
     ids = np.where(typed >= 0, typed, plain).astype(np.int64)
     if (ids < 0).any():
         raise InputError(
-            f"{words[ids.argmin()]!r} is not in the vocabulary: it is a stop word, too rare, "
+            f"{words[int(ids.argmin())]!r} is not in the vocabulary: it is a stop word, too rare, "
             "or not in the corpus"
         )
     return ids

@@ -19,6 +19,7 @@ class WishartProcess(nn.Module):
     """Σ(t) = L F(t) F(t)ᵀ Lᵀ / ν + s I, where each entry of the (size, ν) matrix F is a GP.
 
     ν is size + 1, up to `MOST_COLUMNS`. L and s are learnt points; F has a posterior.
+    s stays below 1. Unbounded, it can grow until it drowns every correlation.
     When `pinned`, each row of L F is scaled so that every variance is spread², of which s is
     `PINNED_NOISE`: only the correlations are then learnt.
     """
@@ -38,7 +39,7 @@ class WishartProcess(nn.Module):
         weights = self.weights.mean if weights is None else weights
         f = torch.einsum("nm,kmv->nkv", with_constant(self.time(x)[0]), weights)
         factor = self.root @ f
-        noise, scale = self.raw_noise.exp(), 1 / self.columns
+        noise, scale = self.raw_noise.sigmoid(), 1 / self.columns
         if self.pinned:
             factor = nn.functional.normalize(factor, dim=2)
             noise, scale = noise.new_tensor(PINNED_NOISE), 1 - PINNED_NOISE

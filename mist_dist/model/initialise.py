@@ -76,8 +76,7 @@ def prepare_design(network: Network, summary: CorpusSummary, group: Group) -> No
 def start_from_counts(table: WordTable, summary: CorpusSummary, directions: Tensor) -> None:
     """Each word's bias is its log frequency, and its latent is surer the commoner it is."""
     owned = table.group.owned(table.words)
-    counts = summary.vocabulary.counts[owned.start :: owned.step]
-    counts = torch.as_tensor(counts, device=directions.device)
+    counts = directions.new_tensor(summary.vocabulary.counts[owned.start :: owned.step])
     table.rows[:, -2] = -(counts * directions.square().mean()).log1p() / 2 - 0.3
     table.rows[:, -1] = ((counts + 0.5) / summary.tokens).log()
 

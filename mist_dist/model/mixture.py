@@ -23,7 +23,7 @@ FLOOR = 0.01  # this share of the prior is spread evenly, so that no topic is sw
 LEAST_CONCENTRATION = 0.5  # below this, a few words would decide a document's shares outright
 TRAINING_CONCENTRATION = 0.3  # of A, while topics are learnt: see `overshoot`
 SCORING_SWEEPS = 10
-PRACTICE_TOKENS = 8000
+PRACTICE_TOKENS = 4000
 
 
 class Mixture(Likelihood):

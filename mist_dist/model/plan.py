@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import asdict, dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
 from mist_dist.corpus.summary import CorpusSummary
 from mist_dist.errors import InputError
@@ -11,6 +11,7 @@ from mist_dist.model.settings import ModelSettings, TrainSettings
 from mist_dist.model.timeline import Timeline, spread_points
 
 FORMAT = 1
+Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,10 @@ class Plan:
     @property
     def drawn_words(self) -> int:
         return _given(self.train.drawn_words)
+
+    @property
+    def temperature(self) -> float:
+        return _given(self.train.temperature)
 
     def to_json(self) -> dict[str, Any]:
         return {"format": FORMAT, **asdict(self)}
@@ -66,6 +71,7 @@ def make_plan(
         drawn_words=train.drawn_words or (1024 if product else 512),
         rate=train.rate or (0.03 if product else 0.07),
         word_rate=train.word_rate or (0.1 if product else 0.2),
+        temperature=train.temperature or _temperature(summary.tokens / model.topics),
     )
     grid = model.time_grid or _time_grid(summary, model, train)
     quantiles, distinct = summary.time_quantiles, summary.distinct_times
@@ -82,6 +88,11 @@ def _time_grid(summary: CorpusSummary, model: ModelSettings, train: TrainSetting
         return 1
     steps = (train.epochs or math.inf) * summary.tokens / _given(train.batch_tokens)
     return int(max(8, min(28, steps / 10, 1000 / model.topics)))
+
+
+def _temperature(tokens_per_topic: float) -> float:
+    """With little text for each topic, the full entropy would merge topics and leave some dead."""
+    return round(max(0.2, 0.75 * min(1, tokens_per_topic / 30_000) ** 0.5), 2)
 
 
 def _latent_size(model: ModelSettings, timeline: Timeline) -> int:
@@ -106,6 +117,6 @@ def _batch_tokens(summary: CorpusSummary, micro_batches: int, product: bool, on_
     return min(tokens, limit) if product else tokens
 
 
-def _given(value: int | None) -> int:
+def _given(value: Value | None) -> Value:
     assert value is not None, "make_plan resolves every setting"
     return value

@@ -172,7 +172,7 @@ class ProductPredictor(Predictor):
         half = normal(np.random.default_rng(0), self.product.offset.expand(draws // 2, -1))
         self.noise = torch.stack([half, -half], 1).flatten(0, 1)
 
-    def _draws(self, passages: Documents) -> tuple[Tensor, Tensor]:
+    def draws(self, passages: Documents) -> tuple[Tensor, Tensor]:
         """θ (draws, passages, topics) and its widened directions (draws, passages, size + 2)."""
         (features, places), words = self._features(passages), self.network.words
         expected, tokens = self.network.prevalence(passages), Tokens(passages.offsets, self.device)
@@ -186,17 +186,17 @@ class ProductPredictor(Predictor):
         return torch.stack(shares), torch.stack(directions)
 
     def _shares(self, passages: Documents) -> Tensor:
-        return self._draws(passages)[0].mean(0)
+        return self.draws(passages)[0].mean(0)
 
     def _word_chances(self, observed: Documents, scored: Documents) -> Tensor:
-        directions, tokens = self._draws(observed)[1], Tokens(scored.offsets, self.device)
+        directions, tokens = self.draws(observed)[1], Tokens(scored.offsets, self.device)
         normalisers = self.source.log_normalisers(self.network.words, directions)
         features, places = self._features(scored)
         logits = (directions[:, tokens.owner] * features[places]).sum(2)
         return (logits - normalisers[:, tokens.owner]).exp().mean(0)
 
     def _distributions(self, passages: Documents) -> Iterator[tuple[Tensor, Tensor]]:
-        directions = self._draws(passages)[1]
+        directions = self.draws(passages)[1]
         for ids, logs in self.source.log_chances(self.network.words, directions):
             yield ids, exp_(logs).mean(0)
 

@@ -71,10 +71,11 @@ class TrainSettings:
     overshoot: float = 5.0  # how far past one EM step those sweeps set out
     rate: float | None = None  # peak learning rate of the dense parameters
     word_rate: float | None = None  # and of the word table
+    temperature: float | None = None  # the weight of the entropy of q(h)
     precision: str = "auto"  # of the normaliser's matrix products
 
     def __post_init__(self) -> None:
-        for name in ("epochs", "rate", "word_rate", "overshoot"):
+        for name in ("epochs", "rate", "word_rate", "overshoot", "temperature"):
             value = getattr(self, name)
             require(value is None or 0 < value < math.inf, f"train.{name}", "above 0", value)
         _require_within(

@@ -55,7 +55,7 @@ class Trajectories(nn.Module):
         """Let topics that have hardly moved move again. The posterior mean of v stays as it is."""
         if self.time:
             growth = (DRIFT / (self.time.scale * self.raw_scales.exp())).clamp(min=1)
-            self.raw_scales += growth.log()
+            self.raw_scales.add_(growth.log())
             self.weights.mean[:, 1:] /= growth
 
     def penalty(self) -> Tensor:

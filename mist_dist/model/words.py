@@ -12,8 +12,6 @@ from mist_dist.gp.inducing import InducingFeatures
 from mist_dist.gp.kernels import Stationary
 from mist_dist.model.batch import normal
 
-TEMPERATURE = 0.75
-
 
 class WordKernel(nn.Module):
     """Word w's logit in direction v is b_w + φ(h_w)·v, plus Gaussian noise of variance a_w · c_v.
@@ -136,14 +134,14 @@ class WordSource:
             yield ids, (directions @ features.T).sub_(normalisers)
 
 
-def prior_gradient(rows: Tensor) -> Tensor:
+def prior_gradient(rows: Tensor, temperature: float) -> Tensor:
     """The gradient of -KL(q(h) ‖ N(0, I)) in each row, with the entropy of q scaled down.
 
     One variance for all of a latent's dimensions overstates the cost of distinctive topics, since
-    a word's few topics pin every dimension. `TEMPERATURE` makes up for some of that.
+    a word's few topics pin every dimension. A `temperature` below 1 makes up for some of that.
     """
     gradient = -rows
-    gradient[:, -2] = (rows.shape[1] - 2) * (TEMPERATURE - (2 * rows[:, -2]).exp())
+    gradient[:, -2] = (rows.shape[1] - 2) * (temperature - (2 * rows[:, -2]).exp())
     gradient[:, -1] = 0
     return gradient
 

@@ -11,7 +11,6 @@ from scipy.cluster import hierarchy
 
 from mist_dist.analysis.effects import effects
 from mist_dist.analysis.fitted import Fitted
-from mist_dist.analysis.overview import _edges
 from mist_dist.analysis.trends import correlations, shares_over_time
 from mist_dist.plots.specs import BLUE, GREY, RED, WEAK, Chart, colours
 from mist_dist.plots.survey import Survey
@@ -56,7 +55,7 @@ class Charts:
 
     @cached_property
     def sizes(self) -> np.ndarray:
-        return self.bands[0] @ self._volume(self.times)
+        return self.bands[0] @ self.fitted.volume(self.times)
 
     @cached_property
     def largest(self) -> list[int]:
@@ -76,7 +75,7 @@ class Charts:
     @cached_property
     def written(self) -> np.ndarray:
         """How much of the corpus is of each topic at each of the survey's times."""
-        return self.surveyed_shares * self._volume(self.survey.times)
+        return self.surveyed_shares * self.fitted.volume(self.survey.times)
 
     @cached_property
     def keywords(self) -> list[list[str]]:
@@ -198,7 +197,7 @@ class Charts:
     def partners(self, topic: int) -> Chart:
         """The topics that go with one most, while it lives."""
         times, curves = self.correlation_times, self.matrices[:, topic].T
-        weights = np.interp(times, self.times, self.bands[0, topic]) * self._volume(times)
+        weights = np.interp(times, self.times, self.bands[0, topic]) * self.fitted.volume(times)
         order = np.argsort(-(curves @ weights), kind="stable")
         closest = order[order != topic][:PARTNERS].tolist()
         series = [self.topic(k) | {"values": curves[k].round(3).tolist()} for k in closest]
@@ -254,11 +253,6 @@ class Charts:
 
     def _grid(self, points: int) -> np.ndarray:
         return self.fitted.time_grid(points=points)
-
-    def _volume(self, times: np.ndarray) -> np.ndarray:
-        """The share of the corpus that lies nearest to each time."""
-        counts = np.histogram(self.fitted.summary.time_quantiles, _edges(times))[0]
-        return counts / counts.sum()
 
 
 def _bars(kind: str, *series: Chart) -> Chart:

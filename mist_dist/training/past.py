@@ -61,7 +61,8 @@ class Past:
         self._log_rates = (tokens + 1e-9).log() - source.log_normalisers(network.words, directions)
         self._pulls = WordTable(table.words, table.rows.shape[1], table.group)
         for places, rows in source.blocks(len(directions)):
-            self._pulls.rows[places] = self._push(rows) - prior_gradient(rows)
+            prior = prior_gradient(rows, network.plan.temperature)
+            self._pulls.rows[places] = self._push(rows) - prior
 
     def row_gradient(self, words: np.ndarray, rows: Tensor) -> Tensor:
         """Of the old documents' likelihood, for the `rows` of `words`. Called on all workers."""

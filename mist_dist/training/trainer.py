@@ -183,7 +183,7 @@ class Trainer:
         subsets = [batch.subset for batch in batches]
         words = np.concatenate([np.zeros(0, int), *(subset.words for subset in subsets)])
         rows, route = self.table.fetch(words)
-        priors = prior_gradient(rows)
+        priors = prior_gradient(rows, self.plan.temperature)
         if self._past:
             priors += self._past.row_gradient(words, rows)
         gradients, totals = [rows.new_zeros(0, rows.shape[1])], self.network.empty_statistics()

@@ -28,7 +28,7 @@ def log_evidence(model, rng):
     else:
         f = np.hypot(1, wishart.time.scale.item()) * rng.standard_normal((DRAWS, 2, 3))
         factor = wishart.root.numpy() @ f
-        covariance = factor @ factor.mT / 3 + wishart.raw_noise.exp().item() * np.eye(2)
+        covariance = factor @ factor.mT / 3 + wishart.raw_noise.sigmoid().item() * np.eye(2)
         base = np.log((1 - FLOOR) * softmax(mean, 2) + FLOOR / 2)
         strength = LEAST_CONCENTRATION + likelihood.raw_concentration.exp().item()
         alpha = strength * softmax(base + noise @ np.linalg.cholesky(covariance).mT, 2) + 1e-9
