@@ -46,7 +46,7 @@ def local_store(uri: str) -> Path | None:
 
 
 def has_unsent(spool: str) -> bool:
-    """Whether a finished run's last update never reached MLflow."""
+    """Whether MLflow has yet to hear all of a run, its end included."""
     return storage.exists(spool) and storage.read_json(spool)["unsent"]
 
 
@@ -175,7 +175,7 @@ class Tracker:
     def _write_spool(self) -> None:
         if self._spool:
             with self._guard:
-                unsent = self._changes_sent < self._changes
+                unsent = self._changes_sent < self._changes or self._status != "FINISHED"
                 content = json.dumps(self._kept | {"unsent": unsent}).encode()
             with suppress(Exception):  # saving a checkpoint reports a store that is away or full
                 storage.write_bytes(self._spool, content)

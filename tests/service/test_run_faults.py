@@ -194,11 +194,17 @@ def test_a_run_outlasts_a_store_that_is_away(planted_file, unbroken, s3_server, 
 
 
 @pytest.mark.services
-def test_metrics_that_mlflow_missed_are_sent_later(planted_file, mlflow_server, tmp_path):
+def test_what_mlflow_missed_is_sent_later(planted_file, mlflow_server, tmp_path, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
     with Gate(mlflow_server) as gate:
         more = ["tracking.enabled=true", f"tracking.uri={gate.url}", "tracking.experiment=late"]
         with gate.shut():
             metrics = train_here(planted_file, tmp_path / "run", *more, "tracking.wait_seconds=0")
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr("mist_dist.training.run.attach_results", interrupt)
+            train_here(planted_file, tmp_path / "run", *more)
         with pytest.raises(InputError, match="finished"):
             train_here(planted_file, tmp_path / "run", *more)
     client, found = tracked_run(mlflow_server, "late")
