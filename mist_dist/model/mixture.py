@@ -24,6 +24,7 @@ LEAST_CONCENTRATION = 0.5  # below this, a few words would decide a document's s
 TRAINING_CONCENTRATION = 0.3  # of A, while topics are learnt: see `overshoot`
 SCORING_SWEEPS = 10
 PRACTICE_TOKENS = 4000
+FEW_WORDS = 3
 
 
 class Mixture(Likelihood):
@@ -80,7 +81,7 @@ class Mixture(Likelihood):
         sites: Tensor,
         coupling: Coupling | None,
     ) -> Tensor:
-        """The log chance of half the words of some documents, given their other half.
+        """The log chance of the words of some documents, given from a few to half of the others.
 
         A, the offset and Σ are fitted by this. Scoring a word by sweeps that have seen it, even
         with its own count left out, rewards a prior that is far too confident.
@@ -89,7 +90,11 @@ class Mixture(Likelihood):
         stride = min(math.ceil(len(chances) / PRACTICE_TOKENS), len(documents))
         chosen = np.arange(batch.rng.integers(stride), len(documents), stride)
         positions = replace(documents, words=np.arange(len(chances)), metadata=None).take(chosen)
-        hidden = batch.rng.random(len(positions.words)) < 0.5
+        shown_share = np.maximum(
+            batch.rng.random(len(chosen)) ** 2, FEW_WORDS * 2 / positions.lengths
+        )
+        limits = np.repeat(shown_share.clip(max=1) / 2, positions.lengths)
+        hidden = batch.rng.random(len(limits)) > limits
         (shown, shown_chances), (scored, scored_chances) = (
             (Tokens(half.offsets, device), chances[torch.as_tensor(half.words, device=device)])
             for half in (positions.keep_tokens(~hidden), positions.keep_tokens(hidden))

@@ -87,7 +87,7 @@ def _time_grid(summary: CorpusSummary, model: ModelSettings, train: TrainSetting
     if model.kind == "ktm":
         return 1
     steps = (train.epochs or math.inf) * summary.tokens / _given(train.batch_tokens)
-    return int(max(8, min(28, steps / 10, 1000 / model.topics)))
+    return int(max(8, min(24, steps / 10, 1000 / model.topics)))
 
 
 def _temperature(tokens_per_topic: float) -> float:

@@ -74,7 +74,7 @@ class Past:
         weights, statistics = self._network.prevalence.weights.mean[0], self.statistics
         change, columns = weights - self._weights, statistics["prevalence_columns"]
         curved = statistics["prevalence_rows"] @ change @ (columns / columns.trace().clamp(1e-12))
-        return (change * curved).sum() / (2 * self._redundancy) - (self._weights * weights).sum()
+        return (change * curved).sum() / 2 - (self._weights * weights).sum()
 
     def _push(self, rows: Tensor) -> Tensor:
         """The gradient of the words' expected counts in the old period."""
@@ -93,7 +93,6 @@ class Past:
         gram = features.T @ features / len(sample)
         ridge = 1e-6 * torch.eye(len(gram)).to(gram)
         self._weights = torch.linalg.solve(gram + ridge, features.T @ logits / len(sample)).float()
-        self._redundancy = base.network.prevalence.redundancy.item()
         prevalence.weights.mean[0] = self._weights
         information = self.statistics["prevalence_rows"]
         information.copy_(information[0, 0] * gram)  # the first feature is the constant 1
