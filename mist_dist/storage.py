@@ -14,11 +14,7 @@ from mist_dist.errors import InputError
 
 Url = str | os.PathLike[str]
 
-# botocore waits at random up to 1, 2, 4, 8, 16, 20, 20... seconds between attempts, so sixteen
-# attempts outlast a store that is away for a minute. AWS_MAX_ATTEMPTS overrides the number.
-S3_ATTEMPTS = 16
-S3_CONNECT_SECONDS = 10
-S3_READ_SECONDS = 60
+S3_ATTEMPTS = 16  # over nearly three minutes; AWS_MAX_ATTEMPTS overrides the number
 
 
 def resolve(url: Url) -> tuple[fsspec.AbstractFileSystem, str]:
@@ -26,12 +22,10 @@ def resolve(url: Url) -> tuple[fsspec.AbstractFileSystem, str]:
     url = os.fspath(url)
     options: dict[str, Any] = {"use_listings_cache": False}  # others write while we read
     if url.startswith(("s3://", "s3a://")):
-        attempts = int(os.environ.get("AWS_MAX_ATTEMPTS", S3_ATTEMPTS))
-        options["config_kwargs"] = {
-            "retries": {"mode": "standard", "total_max_attempts": attempts},
-            "connect_timeout": S3_CONNECT_SECONDS,
-            "read_timeout": S3_READ_SECONDS,
-        }
+        from mist_dist.s3 import PatientS3
+
+        fs = PatientS3(int(os.environ.get("AWS_MAX_ATTEMPTS", S3_ATTEMPTS)), **options)
+        return fs, fs._strip_protocol(url)
     try:
         return fsspec.core.url_to_fs(url, **options)
     except (ValueError, ImportError) as error:

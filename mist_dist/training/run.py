@@ -3,7 +3,7 @@
 import logging
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 
 import torch
@@ -19,7 +19,8 @@ from mist_dist.corpus.settings import DataSettings
 from mist_dist.errors import InputError
 from mist_dist.parallel.group import Group
 from mist_dist.report import render
-from mist_dist.training.endings import RunError, first_contact, stop_on_signals
+from mist_dist.training.endings import FEW_ATTEMPTS, RunError, first_contact, stop_on_signals
+from mist_dist.training.environment import environment
 from mist_dist.training.layout import RunFolder, absolute, remove_if_empty
 from mist_dist.training.lock import locked
 from mist_dist.training.progress import phase
@@ -114,10 +115,11 @@ def _claimed(run: RunFolder, stop: threading.Event) -> Iterator[None]:
             try:
                 yield
             except BaseException:
-                recipe = Recipe.load(run)
-                if recipe and recipe.dataset is None:
-                    storage.remove(run.dataset)
-                    storage.remove(run.record)
+                with suppress(OSError), environment(**FEW_ATTEMPTS):  # the store may be the fault
+                    recipe = Recipe.load(run)
+                    if recipe and recipe.dataset is None:
+                        storage.remove(run.dataset)
+                        storage.remove(run.record)
                 raise
     except OSError as error:
         raise RunError(
