@@ -1,7 +1,9 @@
 """Index structures of a batch. They are built on the host, where sorting is cheap."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -24,7 +26,7 @@ class Slots:
         self.host, self.count = index, count
         self.index = torch.as_tensor(index, device=device)
 
-    def take(self, chosen: np.ndarray) -> "Slots":
+    def take(self, chosen: np.ndarray | slice) -> "Slots":
         return Slots(self.host[chosen], self.count, self.index.device)
 
     def apply(self, rows: Tensor, matrices: Tensor) -> Tensor:
@@ -88,3 +90,15 @@ class MicroBatch:
     subset: Subset
     rng: np.random.Generator
     settled: float
+
+    def parts(self, most_tokens: int) -> Iterator[tuple[slice, slice, Slots, Tokens]]:
+        """Runs of passages with about that many tokens: their passages, tokens and indices."""
+        offsets, device = self.documents.offsets, self.slots.index.device
+        if offsets[-1] <= most_tokens:
+            yield slice(None), slice(None), self.slots, self.tokens
+            return
+        marks = np.linspace(0, offsets[-1], offsets[-1] // most_tokens + 2)
+        for first, stop in pairwise(np.unique(np.searchsorted(offsets, marks))):
+            passages, own = slice(first, stop), offsets[first : stop + 1]
+            tokens = Tokens(own - own[0], device)
+            yield passages, slice(own[0], own[-1]), self.slots.take(passages), tokens

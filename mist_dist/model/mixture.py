@@ -25,6 +25,7 @@ TRAINING_CONCENTRATION = 0.3  # of A, while topics are learnt: see `overshoot`
 SCORING_SWEEPS = 10
 PRACTICE_TOKENS = 4000
 FEW_WORDS = 3
+CACHED_CELLS = 1_600_000  # tokens × topics that a CPU sweeps at once, so that they stay in cache
 
 
 class Mixture(Likelihood):
@@ -60,23 +61,34 @@ class Mixture(Likelihood):
 
     def fit(self, network: "Network", batch: MicroBatch, seen: Globals) -> Fit:
         softmax = self._softmax(network, batch, seen)
-        chances, bridged = softmax.token_chances(), self.bridged(seen.expected)
+        bridged = self.bridged(seen.expected)
         coupling = None if seen.covariance is None else Coupling(seen.covariance, self.basis)
+        practice = self._practise(batch, softmax, bridged, seen.expected.sites, coupling)
         base = seen.expected.of_documents(TRAINING_CONCENTRATION * bridged.detach())
         # Overshooting exaggerates the commonest topics, so inference converges as a run ends.
-        guess = overshoot(chances, batch.tokens, base, self.overshoot * (1 - batch.settled / 2))
+        power = self.overshoot * (1 - batch.settled / 2)
         sweeps = self.sweeps + round(batch.settled * max(0, SCORING_SWEEPS - self.sweeps))
-        prior = Prior.start(base, batch.slots, coupling)
-        beliefs = infer(chances, batch.tokens, prior, sweeps, guess)
-        counts = batch.slots.total(beliefs.counts)
-        words = softmax.objective(beliefs.weights, beliefs.scales, counts[batch.slots.host[0] :])
-        practice = self._practise(batch, chances, bridged, seen.expected.sites, coupling)
-        return Fit(words + practice, beliefs.counts / batch.tokens.lengths, counts)
+        found, cells = [], 2**40 if base.is_cuda else CACHED_CELLS
+        for passages, span, slots, tokens in batch.parts(cells // base.shape[1]):
+            chances, prior = (
+                softmax.token_chances(span),
+                Prior.start(base[passages], slots, coupling),
+            )
+            beliefs = infer(
+                chances, tokens, prior, sweeps, overshoot(chances, tokens, prior.base, power)
+            )
+            found.append((beliefs.weights, beliefs.scales, beliefs.counts))
+        weights, scales, own = (
+            found[0] if len(found) == 1 else map(torch.cat, zip(*found, strict=True))
+        )
+        counts = batch.slots.total(own)
+        words = softmax.objective(weights, scales, counts[batch.slots.host[0] :])
+        return Fit(words + practice, own / batch.tokens.lengths, counts)
 
     def _practise(
         self,
         batch: MicroBatch,
-        chances: Tensor,
+        softmax: SampledSoftmax,
         bridged: Tensor,
         sites: Tensor,
         coupling: Coupling | None,
@@ -86,17 +98,17 @@ class Mixture(Likelihood):
         A, the offset and Σ are fitted by this. Scoring a word by sweeps that have seen it, even
         with its own count left out, rewards a prior that is far too confident.
         """
-        documents, device = batch.documents, chances.device
-        stride = min(math.ceil(len(chances) / PRACTICE_TOKENS), len(documents))
+        documents, device, count = batch.documents, bridged.device, len(batch.documents.words)
+        stride = min(math.ceil(count / PRACTICE_TOKENS), len(documents))
         chosen = np.arange(batch.rng.integers(stride), len(documents), stride)
-        positions = replace(documents, words=np.arange(len(chances)), metadata=None).take(chosen)
+        positions = replace(documents, words=np.arange(count), metadata=None).take(chosen)
         shown_share = np.maximum(
             batch.rng.random(len(chosen)) ** 2, FEW_WORDS * 2 / positions.lengths
         )
         limits = np.repeat(shown_share.clip(max=1) / 2, positions.lengths)
         hidden = batch.rng.random(len(limits)) > limits
         (shown, shown_chances), (scored, scored_chances) = (
-            (Tokens(half.offsets, device), chances[torch.as_tensor(half.words, device=device)])
+            (Tokens(half.offsets, device), softmax.token_chances(half.words))
             for half in (positions.keep_tokens(~hidden), positions.keep_tokens(hidden))
         )
         base = bridged.index_select(0, sites[torch.as_tensor(chosen, device=device)])

@@ -64,13 +64,14 @@ def make_plan(
     on_gpu: bool = False,
 ) -> Plan:
     product, micro_batches = model.likelihood == "product", train.micro_batches or workers
+    calm = min(1, 60 / model.topics) ** 0.5  # many topics have few tokens each in a step
     train = replace(
         train,
         micro_batches=micro_batches,
-        batch_tokens=train.batch_tokens or _batch_tokens(summary, micro_batches, product, on_gpu),
+        batch_tokens=train.batch_tokens or _batch_tokens(summary, model, micro_batches, on_gpu),
         drawn_words=train.drawn_words or (1024 if product else 512),
-        rate=train.rate or (0.03 if product else 0.07),
-        word_rate=train.word_rate or (0.1 if product else 0.2),
+        rate=train.rate or round(calm * (0.03 if product else 0.07), 3),
+        word_rate=train.word_rate or round(calm * (0.1 if product else 0.2), 3),
         temperature=train.temperature or _temperature(summary.tokens / model.topics),
     )
     grid = model.time_grid or _time_grid(summary, model, train)
@@ -87,7 +88,7 @@ def _time_grid(summary: CorpusSummary, model: ModelSettings, train: TrainSetting
     if model.kind == "ktm":
         return 1
     steps = (train.epochs or math.inf) * summary.tokens / _given(train.batch_tokens)
-    return int(max(8, min(24, steps / 10, 1000 / model.topics)))
+    return int(max(4, min(24, max(8, steps / 10), 1000 / model.topics)))
 
 
 def _temperature(tokens_per_topic: float) -> float:
@@ -105,16 +106,20 @@ def _latent_size(model: ModelSettings, timeline: Timeline) -> int:
         return 10
     # One dimension for each topic, and some for time. Rows come to a multiple of 8 floats.
     spare = 26 if model.likelihood == "product" else 6
-    return (model.topics + spare + 9) // 8 * 8 - 2
+    # With many topics, more dimensions only add noise.
+    return min((model.topics + spare + 9) // 8 * 8, 96) - 2
 
 
-def _batch_tokens(summary: CorpusSummary, micro_batches: int, product: bool, on_gpu: bool) -> int:
+def _batch_tokens(
+    summary: CorpusSummary, model: ModelSettings, micro_batches: int, on_gpu: bool
+) -> int:
     """At least 25 steps an epoch. The product normalises each passage, so it takes fewer."""
-    most_tokens = max(50_000, min(summary.tokens // 200, 1_000_000)) if on_gpu else 50_000
+    usual = min(max(50_000, 400 * model.topics), 100_000)
+    most_tokens = max(usual, min(summary.tokens // 200, 1_000_000)) if on_gpu else usual
     tokens = min(max(summary.tokens // (25 * micro_batches), 1000), most_tokens)
     most_passages = 4096 if on_gpu else 512
     limit = max(1, most_passages * summary.tokens // summary.passages)
-    return min(tokens, limit) if product else tokens
+    return min(tokens, limit) if model.likelihood == "product" else tokens
 
 
 def _given(value: Value | None) -> Value:

@@ -91,10 +91,10 @@ class SampledSoftmax:
         totals = self._totals if weights is None else self._total(self._biased(weights))
         return totals.log() + self._log_shift
 
-    def token_chances(self) -> Tensor:
-        """(tokens, members) chances of each token's word, less the factor exp(bias) they share."""
-        mass = self._cells.index_select(0, self._token_cells).float()
-        return mass.mul_(self._totals.reciprocal().index_select(0, self._token_groups))
+    def token_chances(self, tokens: slice | np.ndarray = slice(None)) -> Tensor:
+        """(tokens, members) chances of some tokens' words, less the factor exp(bias) they share."""
+        mass = self._cells.index_select(0, self._token_cells[tokens]).float()
+        return mass.mul_(self._totals.reciprocal().index_select(0, self._token_groups[tokens]))
 
     def objective(self, beliefs: Tensor, scales: Tensor, counts: Tensor) -> Tensor:
         """A scalar with the gradient of Σ_tokens Σ_members r · (E[logit] - log Ẑ).

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 WARM_UP_STEPS = 3
 FEWEST_CHECKED_STEPS = 30  # between two checks
 FEWEST_STEPS = 150  # before training may stop by itself
-MOST_EPOCHS = 6  # at the peak rate; small corpora gain little from more
+MOST_EPOCHS = 3  # at the peak rate; with more, perplexity gains a little and coherence falls
 PLATEAU = 0.015  # a gain in perplexity below this, for twice the steps, is no longer worth it
 
 
