@@ -97,10 +97,11 @@ def main() -> None:
     args = parser.parse_args()
     settings, defaults = flatten(load_settings(str(CONFIG))), flatten(load_settings())
     topics, likelihood = settings.pop("model.topics"), settings.pop("model.likelihood")
+    epochs = settings.pop("train.epochs")
     changed = {key: value for key, value in settings.items() if value != defaults[key]}
     train, test = speeches(args.corpus, changed["data.max_words"], args.seed)
     model = Mist(topics, seed=args.seed, min_df=1, likelihood=likelihood)
-    model.set_params(settings=changed | {"data.holdout": 0}, epochs=40)
+    model.set_params(settings=changed | {"data.holdout": 0}, epochs=epochs)
     results = {
         "mist": mist_bounds(model.fit(list(train.tokens), train.time), test),
         "lda": lda_bounds(train, test, topics, args.seed),

@@ -15,3 +15,7 @@ model:
   prevalence_knots: 20
   correlation_kernel: squared_exponential
   correlation_knots: 15
+  sharpness: 0  # the paper has no such term
+train:
+  epochs: 40
+  temperature: 0.3

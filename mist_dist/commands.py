@@ -36,7 +36,7 @@ def update(args: Namespace) -> None:
 
 
 def prepare(args: Namespace) -> None:
-    from mist_dist.training.run import prepare_dataset
+    from mist_dist.training.preparing import prepare_dataset
 
     dataset = prepare_dataset(args.corpus, args.out, load_settings(args.config, args.settings))
     summary, dropped = dataset.summary, len(dataset.dropped)

@@ -36,6 +36,11 @@ def is_local(url: Url) -> bool:
     return fsspec.utils.get_protocol(os.fspath(url)) in ("file", "local")
 
 
+def absolute(url: Url) -> str:
+    """The same place for a process with another working directory."""
+    return resolve(url)[1] if is_local(url) else os.fspath(url)
+
+
 def join(url: Url, *names: str) -> str:
     return "/".join([os.fspath(url).rstrip("/"), *names])
 

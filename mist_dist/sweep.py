@@ -16,7 +16,8 @@ from mist_dist.errors import InputError, require
 from mist_dist.plots.comparison import comparison
 from mist_dist.training import run
 from mist_dist.training.endings import first_contact
-from mist_dist.training.layout import RunFolder, absolute
+from mist_dist.training.layout import RunFolder
+from mist_dist.training.preparing import prepare_dataset
 from mist_dist.training.progress import phase
 from mist_dist.training.recipe import Recipe, with_absolute_paths
 from mist_dist.training.tracking import Tracker
@@ -43,8 +44,8 @@ def sweep(
     """
     require(len(topics) > 0, "--topics", "one or more numbers, as in 10,20,40", topics)
     models = {count: replace(settings.model, topics=count) for count in sorted(set(topics))}
-    folder, settings = RunFolder(absolute(out)), with_absolute_paths(settings)
-    dataset = _dataset(absolute(corpus), folder, settings)
+    folder, settings = RunFolder(storage.absolute(out)), with_absolute_paths(settings)
+    dataset = _dataset(storage.absolute(corpus), folder, settings)
     settings = replace(settings, data=dataset.summary.settings)
     sample, rows = dataset.sample(COHERENCE_TOKENS, settings.train.seed), []
     name = settings.tracking.name or folder.name
@@ -107,7 +108,7 @@ def _dataset(corpus: str, folder: RunFolder, settings: Settings) -> Dataset:
     with first_contact(folder.url):
         _claim(folder, wanted)
     if not Dataset.is_dataset(own):
-        run.prepare_dataset(corpus, own, settings)
+        prepare_dataset(corpus, own, settings)
     dataset = Dataset.open(own)
     if len(dataset.validation.words) == 0:
         raise InputError(

@@ -17,6 +17,7 @@ from mist_dist.corpus.links import NewLinks, read_links
 from mist_dist.corpus.settings import DataSettings
 from mist_dist.corpus.sources import InMemory, column, read_rows
 from mist_dist.corpus.tables import read_table, write_table
+from mist_dist.corpus.tasks import Progress
 from mist_dist.corpus.times import TimeAxis
 from mist_dist.corpus.tokens import tokenize_rows
 from mist_dist.corpus.vocabulary import Vocabulary
@@ -78,7 +79,9 @@ class CorpusSummary:
         needs_time = self.needs_time if needs_time is None else needs_time
         given = source.links if isinstance(source, InMemory) else None
         links = self._new_links(overrides.get("links") if given is None else given, settings)
+        progress, done = Progress(), 0
         for rows in read_rows(source, settings, needs_time, needs_text):
+            progress("scoring rows", done := done + len(rows))
             ids, times = column(rows, "id"), column(rows, "time")
             if axis.day_first is None and times is not None:
                 orders = set(day_orders(times)) - {None}

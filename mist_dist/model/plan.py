@@ -72,7 +72,7 @@ def make_plan(
         drawn_words=train.drawn_words or (1024 if product else 512),
         rate=train.rate or round(calm * (0.03 if product else 0.07), 3),
         word_rate=train.word_rate or round(calm * (0.1 if product else 0.2), 3),
-        temperature=train.temperature or _temperature(summary.tokens / model.topics),
+        temperature=train.temperature or _temperature(summary, model),
     )
     grid = model.time_grid or _time_grid(summary, model, train)
     quantiles, distinct = summary.time_quantiles, summary.distinct_times
@@ -91,9 +91,10 @@ def _time_grid(summary: CorpusSummary, model: ModelSettings, train: TrainSetting
     return int(max(4, min(24, max(8, steps / 10), 1000 / model.topics)))
 
 
-def _temperature(tokens_per_topic: float) -> float:
+def _temperature(summary: CorpusSummary, model: ModelSettings) -> float:
     """With little text for each topic, the full entropy would merge topics and leave some dead."""
-    return round(max(0.2, 0.75 * min(1, tokens_per_topic / 30_000) ** 0.5), 2)
+    most = 0.3 if model.kind == "ktm" else 0.75  # still topics have less room to overfit
+    return round(max(0.2, min(most, 0.75 * (summary.tokens / model.topics / 30_000) ** 0.5)), 2)
 
 
 def _latent_size(model: ModelSettings, timeline: Timeline) -> int:

@@ -70,15 +70,10 @@ class RunFolder:
             raise InputError(f"{self} is not empty and is not a RUN. Choose a new folder.")
 
 
-def absolute(url: storage.Url) -> str:
-    """The same place for a process with another working directory."""
-    return storage.resolve(url)[1] if storage.is_local(url) else os.fspath(url)
-
-
 def remove_if_empty(url: storage.Url) -> None:
     if storage.is_local(url):  # object stores have no empty folders
         with suppress(OSError):
-            os.rmdir(absolute(url))
+            os.rmdir(storage.absolute(url))
 
 
 def save_model(run: storage.Url, state: State, group: Group, summary: "CorpusSummary") -> None:

@@ -9,7 +9,7 @@ from mist_dist.config import Settings, flatten
 from mist_dist.corpus.dataset import Dataset
 from mist_dist.corpus.files import _find
 from mist_dist.errors import InputError
-from mist_dist.training.layout import RunFolder, absolute
+from mist_dist.training.layout import RunFolder
 
 SAMPLED_BYTES = 1 << 22  # from each end of each corpus file
 FIXED = ("data.", "model.", "train.")
@@ -80,8 +80,8 @@ def with_absolute_paths(settings: Settings) -> Settings:
     links, embeddings = settings.data.links, settings.model.embeddings
     return replace(
         settings,
-        data=replace(settings.data, links=links and absolute(links)),
-        model=replace(settings.model, embeddings=embeddings and absolute(embeddings)),
+        data=replace(settings.data, links=links and storage.absolute(links)),
+        model=replace(settings.model, embeddings=embeddings and storage.absolute(embeddings)),
     )
 
 

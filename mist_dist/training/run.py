@@ -1,4 +1,4 @@
-"""The whole of `mist train` and `mist prepare`."""
+"""The whole of `mist train`."""
 
 import logging
 import threading
@@ -14,15 +14,15 @@ from mist_dist.analysis.overview import describe
 from mist_dist.analysis.topics import topic_words
 from mist_dist.config import Settings, flatten, to_yaml
 from mist_dist.corpus.dataset import CorpusSummary, Dataset
-from mist_dist.corpus.prepare import prepare
 from mist_dist.corpus.settings import DataSettings
 from mist_dist.errors import InputError
 from mist_dist.parallel.group import Group
 from mist_dist.report import render
 from mist_dist.training.endings import FEW_ATTEMPTS, RunError, first_contact, stop_on_signals
 from mist_dist.training.environment import environment
-from mist_dist.training.layout import RunFolder, absolute, remove_if_empty
+from mist_dist.training.layout import RunFolder, remove_if_empty
 from mist_dist.training.lock import locked
+from mist_dist.training.preparing import write_dataset
 from mist_dist.training.progress import phase
 from mist_dist.training.recipe import SHAPING_DATASET, Recipe, fixed, with_absolute_paths
 from mist_dist.training.resources import default_threads, local_device, usable_cores
@@ -47,8 +47,8 @@ def train(
         Interrupted: After SIGTERM or Ctrl-C, once a checkpoint is saved.
         RunError: If training cannot go on.
     """
-    corpus, run = absolute(corpus), RunFolder(absolute(out))
-    settings, base = with_absolute_paths(settings), absolute(base) if base else None
+    corpus, run = storage.absolute(corpus), RunFolder(storage.absolute(out))
+    settings, base = with_absolute_paths(settings), storage.absolute(base) if base else None
     with first_contact(out):
         _send_late_metrics(run, settings.tracking)
         run.require_writable()
@@ -70,15 +70,6 @@ def train(
             if settings.tracking.enabled:
                 attach_results(tracker, run)
     return observer.metrics
-
-
-def prepare_dataset(corpus: storage.Url, out: storage.Url, settings: Settings) -> Dataset:
-    """Write the DATASET `out`, with Ray tasks if the settings ask for workers."""
-    for url in (corpus, out):
-        with first_contact(url):
-            storage.list_names(url)
-    with _workers(settings.cluster) as cluster:
-        return _prepare(absolute(corpus), absolute(out), replace(settings, cluster=cluster), None)
 
 
 def attach_results(tracker: Tracker, run: RunFolder) -> None:
@@ -168,7 +159,8 @@ def _dataset(
         dataset = Dataset.open(url)
     else:
         storage.remove(url)
-        dataset = _prepare(corpus, url, settings, base)
+        old = CorpusSummary.load(RunFolder(base).corpus) if base else None
+        dataset = write_dataset(corpus, url, settings, settings.cluster.workers or 1, old)
     if recipe.dataset not in (None, dataset.fingerprint) and saved_names(run.checkpoints):
         raise InputError(f"cannot resume {run}: its dataset is not the one it was trained on")
     if url == corpus and settings.data not in (DataSettings(), dataset.summary.settings):
@@ -176,19 +168,6 @@ def _dataset(
     recipe.dataset = dataset.fingerprint
     recipe.save(run)
     return url
-
-
-def _prepare(corpus: str, out: str, settings: Settings, base: str | None) -> Dataset:
-    with phase("preparing the corpus"):
-        return prepare(
-            corpus,
-            settings.data,
-            out=out,
-            seed=settings.train.seed,
-            needs_time=settings.model.kind != "ktm",
-            workers=settings.cluster.workers or 1,
-            base=CorpusSummary.load(RunFolder(base).corpus) if base else None,
-        )
 
 
 def _work(task: Task, observer: "_Recorder", stop: threading.Event) -> None:

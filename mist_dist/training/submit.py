@@ -22,7 +22,7 @@ from mist_dist.errors import InputError
 from mist_dist.training import reach
 from mist_dist.training.endings import FEW_ATTEMPTS, Interrupted, RunError, first_contact
 from mist_dist.training.environment import environment
-from mist_dist.training.layout import RunFolder, absolute, remove_if_empty
+from mist_dist.training.layout import RunFolder, remove_if_empty
 from mist_dist.training.progress import phase
 from mist_dist.training.recipe import with_absolute_paths
 from mist_dist.training.settings import TrackingSettings
@@ -38,10 +38,10 @@ def submit(
     corpus: storage.Url, out: storage.Url, settings: Settings, address: str, detach: bool = False
 ) -> int:
     """Run `mist train` on the cluster and print the job's id. Returns the job's exit status."""
-    corpus, run = absolute(corpus), RunFolder(absolute(out))
+    corpus, run = storage.absolute(corpus), RunFolder(storage.absolute(out))
     settings = with_absolute_paths(settings)
     inputs = [url for url in (corpus, settings.data.links, settings.model.embeddings) if url]
-    for url in (*inputs, absolute(out), chosen_uri(settings.tracking) or ""):
+    for url in (*inputs, storage.absolute(out), chosen_uri(settings.tracking) or ""):
         if storage.redact(url) != url:
             raise InputError(
                 f"{storage.redact(url)} holds credentials, which the job's info would show. "
@@ -58,7 +58,7 @@ def submit(
     job = _start(
         client,
         "mist",
-        ["mist_dist", "train", corpus, "--out", absolute(out), *to_overrides(settings)],
+        ["mist_dist", "train", corpus, "--out", storage.absolute(out), *to_overrides(settings)],
         # Ray would otherwise kill a stopped job after 3 s, in the middle of its save.
         {"RAY_JOB_STOP_WAIT_TIME_S": str(settings.cluster.timeout_seconds)},
     )
