@@ -11,6 +11,7 @@ model:
   inducing_words: 200
   topic_kernel: matern32
   topic_knots: 15
+  time_grid: 15
   prevalence_kernel: squared_exponential
   prevalence_knots: 20
   correlation_kernel: squared_exponential
@@ -18,4 +19,4 @@ model:
   sharpness: 0  # the paper has no such term
 train:
   epochs: 40
-  temperature: 0.3
+  temperature: 0.1
