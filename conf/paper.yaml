@@ -1,4 +1,5 @@
 # The State of the Union experiment of the MIST paper: its likelihood, kernels and sizes.
+# On whole speeches its topics are eras more than subjects. The defaults give more readable ones.
 #   mist example --out runs/paper --config conf/paper.yaml
 data:
   passage: 0  # whole speeches
