@@ -32,6 +32,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from ktm_peers import peer_curve
 from ktm_tasks import TOPICS, Score, Task, make_task
+from race import seconds_to
 
 from mist_dist import KernelTopicModel, Mist, cli
 
@@ -96,15 +97,6 @@ def show(result: dict[str, Any], **labels: Any) -> dict[str, Any]:
     return result
 
 
-def seconds_to(line: float, curve: list[Score]) -> float:
-    """When a curve first reaches a perplexity; infinite if it never does."""
-    for before, after in zip([curve[0], *curve], curve, strict=False):
-        if after["half"] <= line:
-            logs = np.log([after["seconds"], before["seconds"]])
-            return float(np.exp(np.interp(line, [after["half"], before["half"]], logs)))
-    return float("inf")
-
-
 def compare(name: str, corpus: str, links: str | None, seed: int, variants: bool) -> None:
     task, kernel = make_task(corpus, FEATURES[name], links, SHARES[name]), KERNELS[name]
     peers = {
@@ -122,7 +114,7 @@ def compare(name: str, corpus: str, links: str | None, seed: int, variants: bool
         ours.append(show(run(kernel=kernel, epochs=epochs), model="ktm", epochs=epochs))
         if ours[-1]["half"] <= line or ours[-1]["seconds"] > SECONDS[name]:
             break
-    theirs, mine = seconds_to(line, curves["dmr"]), seconds_to(line, ours)
+    theirs, mine = (seconds_to(line, curve, "half", "seconds") for curve in (curves["dmr"], ours))
     race = {"line": line, "dmr_seconds": theirs, "ktm_seconds": mine, "speedup": theirs / mine}
     show({key: round(value, 2) for key, value in race.items()})
     show(run(kernel=kernel), model="ktm")

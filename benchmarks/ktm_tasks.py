@@ -1,14 +1,13 @@
 """The splits and the scores that every model in ktm.py shares."""
 
-import re
 from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+from split import WORD
 
-WORD = re.compile(r"[^\W\d_]{3,}")
 TOPICS, WORDS, PASSAGE = 10, 5000, 100
 HELD_OUT = 0.2  # of whole documents
 SCORED_PASSAGES = 2000

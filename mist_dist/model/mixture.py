@@ -70,13 +70,10 @@ class Mixture(Likelihood):
         sweeps = self.sweeps + round(batch.settled * max(0, SCORING_SWEEPS - self.sweeps))
         found, cells = [], 2**40 if base.is_cuda else CACHED_CELLS
         for passages, span, slots, tokens in batch.parts(cells // base.shape[1]):
-            chances, prior = (
-                softmax.token_chances(span),
-                Prior.start(base[passages], slots, coupling),
-            )
-            beliefs = infer(
-                chances, tokens, prior, sweeps, overshoot(chances, tokens, prior.base, power)
-            )
+            chances = softmax.token_chances(span)
+            prior = Prior.start(base[passages], slots, coupling)
+            guess = overshoot(chances, tokens, prior.base, power)
+            beliefs = infer(chances, tokens, prior, sweeps, guess)
             found.append((beliefs.weights, beliefs.scales, beliefs.counts))
         weights, scales, own = (
             found[0] if len(found) == 1 else map(torch.cat, zip(*found, strict=True))
