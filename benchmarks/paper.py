@@ -21,7 +21,7 @@ from split import WORD, fractional_year
 
 from mist_dist import Mist
 from mist_dist.config import flatten, load_settings
-from mist_dist.corpus.sources import InMemory
+from mist_dist.corpus.read.sources import InMemory
 from mist_dist.model.sampling import WordSampler
 
 CONFIG = Path(__file__).parents[1] / "conf" / "paper.yaml"

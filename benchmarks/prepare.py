@@ -29,9 +29,9 @@ def peak_megabytes() -> int:
 
 
 def run_prepare(corpus: str, min_df: int) -> dict[str, float]:
-    import mist_dist.corpus.tokenizer  # noqa: F401
-    from mist_dist.corpus.prepare import prepare
-    from mist_dist.corpus.settings import DataSettings
+    import mist_dist.corpus.text.tokenizer  # noqa: F401
+    from mist_dist.corpus.build.prepare import prepare
+    from mist_dist.settings.data import DataSettings
 
     pa.set_cpu_count(1)
     with tempfile.TemporaryDirectory() as out:

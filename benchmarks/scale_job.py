@@ -22,9 +22,9 @@ from mist_dist import storage
 
 
 def recovery(run: str) -> dict[str, float]:
-    from mist_dist.analysis.fitted import Fitted
     from mist_dist.analysis.topics import topic_words
     from mist_dist.analysis.trends import trends
+    from mist_dist.training.fitted import Fitted
 
     fitted, years = Fitted.load(run), np.arange(1900, 2000, 3)
     found = topic_words(fitted, 1950)["word"].to_numpy().reshape(TOPICS, -1)

@@ -23,11 +23,11 @@ from scale_corpus import TOKENS_PER_WORD, TOPICS, dataset, parser
 from mist_dist.corpus.dataset import Dataset
 from mist_dist.corpus.vocabulary import Vocabulary
 from mist_dist.model.plan import make_plan
-from mist_dist.model.settings import ModelSettings, TrainSettings
+from mist_dist.parallel.agreement import gather_json
 from mist_dist.parallel.group import Group
-from mist_dist.training.agreement import gather_json
+from mist_dist.service.resources import peak_memory
+from mist_dist.settings.model import ModelSettings, TrainSettings
 from mist_dist.training.memory import estimate_memory
-from mist_dist.training.resources import peak_memory
 from mist_dist.training.trainer import Trainer
 
 MODEL, TRAIN = ModelSettings(topics=TOPICS), TrainSettings(epochs=1)

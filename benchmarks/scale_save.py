@@ -14,9 +14,9 @@ from functools import partial
 from scale_corpus import dataset, parser
 from scale_ranks import on_ranks
 
-from mist_dist.training.agreement import gather_json
+from mist_dist.parallel.agreement import gather_json
+from mist_dist.settings.service import CheckpointSettings
 from mist_dist.training.saves import Saves
-from mist_dist.training.settings import CheckpointSettings
 from mist_dist.training.trainer import Trainer
 
 SAVES, USUAL_STEPS = 3, 10

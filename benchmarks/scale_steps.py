@@ -19,13 +19,13 @@ import pyarrow.compute as pc
 import torch
 from scale_corpus import LENGTH, TOPICS, YEARS
 
+from mist_dist.corpus.build.prepare import prepare
 from mist_dist.corpus.dataset import Dataset
 from mist_dist.corpus.documents import Documents
-from mist_dist.corpus.prepare import prepare
-from mist_dist.corpus.settings import DataSettings
 from mist_dist.corpus.vocabulary import Vocabulary
-from mist_dist.model.settings import ModelSettings, TrainSettings
 from mist_dist.parallel.group import Group
+from mist_dist.settings.data import DataSettings
+from mist_dist.settings.model import ModelSettings, TrainSettings
 from mist_dist.training.trainer import Trainer
 
 BATCH_TOKENS, TOKENS = 20_000, 600_000

@@ -16,22 +16,24 @@ from sklearn.exceptions import NotFittedError
 from mist_dist import storage
 from mist_dist.analysis import documents as per_document
 from mist_dist.analysis import evaluation, overview, topics, trends, words
-from mist_dist.analysis.fitted import Fitted
-from mist_dist.config import Settings, flatten, load_settings
+from mist_dist.config import flatten, load_settings
+from mist_dist.corpus.build.prepare import prepare
 from mist_dist.corpus.dataset import Dataset
 from mist_dist.corpus.documents import Documents
-from mist_dist.corpus.prepare import prepare
-from mist_dist.corpus.sources import InMemory
+from mist_dist.corpus.read.sources import InMemory
 from mist_dist.errors import InputError
 from mist_dist.parallel.group import Group
+from mist_dist.service.resources import local_device, require_memory
+from mist_dist.service.tracking.tracker import Tracker
+from mist_dist.settings import Settings
+from mist_dist.training.fitted import Fitted
 from mist_dist.training.loop import run_loop
-from mist_dist.training.resources import local_device, require_memory
-from mist_dist.training.tracking import Tracker
-from mist_dist.training.trainer import Trainer, estimate_memory
+from mist_dist.training.memory import estimate_memory
+from mist_dist.training.trainer import Trainer
 from mist_dist.training.update import inherit
 
 if TYPE_CHECKING:
-    from mist_dist.plots import Plots
+    from mist_dist.report.plots.figures import Plots
 
 
 class TopicModel(BaseEstimator):
@@ -145,7 +147,7 @@ class TopicModel(BaseEstimator):
         self, times: Any = None, metadata: Any = None, links: Any = None, level: float = 0.9
     ) -> pd.DataFrame:
         """Table `id, time, topic, share, lower, upper` for documents whose text is unknown."""
-        from mist_dist.analysis.predictions import predicted_shares
+        from mist_dist.analysis.without_text import predicted_shares
 
         source = InMemory(None, times, metadata, links)
         return pa.concat_tables(predicted_shares(self._model, source, level)).to_pandas()
@@ -176,7 +178,7 @@ class TopicModel(BaseEstimator):
     @property
     def plots(self) -> "Plots":
         """The report's figures, as in `model.plots.trends().show()`."""
-        from mist_dist.plots import Plots
+        from mist_dist.report.plots.figures import Plots
 
         return Plots(self._model)
 
@@ -241,7 +243,7 @@ class TopicModel(BaseEstimator):
             metrics = run_loop(trainer, record=tracker.record)
             tracker.record_final(trainer.step, metrics)
         self.__dict__.pop("vocabulary_", None)
-        self.fitted_, self.dropped_ = Fitted.of(trainer), dataset.dropped.to_pandas()
+        self.fitted_, self.dropped_ = trainer.fitted(), dataset.dropped.to_pandas()
         return self
 
     def _encode(self, documents: Any, times: Any, **context: Any) -> list[Documents]:

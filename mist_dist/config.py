@@ -1,9 +1,9 @@
-"""All settings of a run: defaults, then a YAML file, then `key=value` overrides."""
+"""Loading the settings of a run: defaults, then a YAML file, then `key=value` overrides."""
 
 import difflib
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 from typing import Any, cast, get_origin, get_type_hints
 
 import yaml
@@ -11,20 +11,8 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from mist_dist import storage
-from mist_dist.corpus.settings import DataSettings
 from mist_dist.errors import InputError, require
-from mist_dist.model.settings import ModelSettings, TrainSettings
-from mist_dist.training.settings import CheckpointSettings, ClusterSettings, TrackingSettings
-
-
-@dataclass
-class Settings:
-    data: DataSettings = field(default_factory=DataSettings)
-    model: ModelSettings = field(default_factory=ModelSettings)
-    train: TrainSettings = field(default_factory=TrainSettings)
-    cluster: ClusterSettings = field(default_factory=ClusterSettings)
-    checkpoint: CheckpointSettings = field(default_factory=CheckpointSettings)
-    tracking: TrackingSettings = field(default_factory=TrackingSettings)
+from mist_dist.settings import Settings
 
 
 def load_settings(config_file: str | None = None, overrides: Sequence[str] = ()) -> Settings:

@@ -1,4 +1,4 @@
-"""The error that commands show as a message instead of a traceback."""
+"""The errors that commands show as a message instead of a traceback."""
 
 
 class InputError(ValueError):
@@ -13,3 +13,11 @@ def require(condition: bool, key: str, expected: str, value: object) -> None:
 
 def require_choice(key: str, value: object, *choices: str) -> None:
     require(value in choices, key, "one of " + ", ".join(choices), value)
+
+
+class RunError(RuntimeError):
+    """A run could not go on. The message says why; commands show it and exit with status 1."""
+
+
+class Interrupted(KeyboardInterrupt):
+    """A run was asked to stop, and has saved. Commands show the message and exit with 130."""

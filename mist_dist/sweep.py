@@ -7,20 +7,21 @@ import pandas as pd
 
 from mist_dist import storage
 from mist_dist.analysis.evaluation import evaluate
-from mist_dist.analysis.fitted import Fitted
-from mist_dist.config import Settings, flatten
+from mist_dist.config import flatten
+from mist_dist.corpus.build.holdout import FEWEST_DOCUMENTS
 from mist_dist.corpus.dataset import Dataset
 from mist_dist.corpus.documents import Documents
-from mist_dist.corpus.holdout import FEWEST_DOCUMENTS
 from mist_dist.errors import InputError, require
-from mist_dist.plots.comparison import comparison
-from mist_dist.training import run
-from mist_dist.training.endings import first_contact
+from mist_dist.progress import phase
+from mist_dist.report.plots.comparison import comparison
+from mist_dist.service import run
+from mist_dist.service.preparing import prepare_dataset
+from mist_dist.service.recipe import Recipe, with_absolute_paths
+from mist_dist.service.tracking.tracker import Tracker
+from mist_dist.settings import Settings
+from mist_dist.storage import first_contact
+from mist_dist.training.fitted import Fitted
 from mist_dist.training.layout import RunFolder
-from mist_dist.training.preparing import prepare_dataset
-from mist_dist.training.progress import phase
-from mist_dist.training.recipe import Recipe, with_absolute_paths
-from mist_dist.training.tracking import Tracker
 
 log = logging.getLogger("mist_dist")
 

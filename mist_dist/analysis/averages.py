@@ -6,10 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mist_dist.analysis.fitted import Fitted
 from mist_dist.corpus.documents import Documents
 from mist_dist.gp.inducing import with_constant
-from mist_dist.model.batch import normal
+from mist_dist.model.noise import normal
+from mist_dist.streams import repeatable
+from mist_dist.training.fitted import Fitted
 
 DRAWS = 300
 STAND_INS = 96  # documents that stand for a group in each draw
@@ -23,7 +24,7 @@ class Averager:
     """
 
     def __init__(self, fitted: Fitted) -> None:
-        self._prevalence, rng = fitted.network.prevalence, np.random.default_rng(0)
+        self._prevalence, rng = fitted.network.prevalence, repeatable()
         weights = self._prevalence.weights
         noise = normal(rng, weights.mean.expand(DRAWS // 2, -1, -1))
         self._weights = weights.draw(torch.cat([noise, -noise])).transpose(0, 1).contiguous()

@@ -9,9 +9,9 @@ import pyarrow as pa
 import torch
 from torch import Tensor
 
-from mist_dist.analysis.fitted import Fitted
 from mist_dist.analysis.trends import expected_shares
 from mist_dist.corpus.documents import Documents
+from mist_dist.training.fitted import Fitted
 
 UNDATED_LEVELS = (0.1, 0.3, 0.5, 0.7, 0.9)
 

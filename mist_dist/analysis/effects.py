@@ -10,15 +10,15 @@ import pyarrow.compute as pc
 import torch
 
 from mist_dist.analysis.averages import Averager
-from mist_dist.analysis.fitted import Fitted
 from mist_dist.analysis.tables import long_table
 from mist_dist.analysis.trends import banded
 from mist_dist.corpus.columns import as_text, is_list, spell, to_arrow
 from mist_dist.corpus.documents import Documents
 from mist_dist.errors import InputError
-from mist_dist.metadata.columns import Column
-from mist_dist.metadata.design import MetadataDesign
-from mist_dist.metadata.factors import Levels
+from mist_dist.model.prevalence.combinations import MetadataDesign
+from mist_dist.model.prevalence.factors import Levels
+from mist_dist.model.prevalence.inputs import KernelInput
+from mist_dist.training.fitted import Fitted
 
 BACKGROUND = 2000  # passages whose other features are averaged over
 SHOWN_VALUES = 15  # of a number, date, point or the links
@@ -50,7 +50,9 @@ def effects(fitted: Fitted, level: float = 0.9) -> pd.DataFrame:
     return pd.concat(tables, ignore_index=True)
 
 
-def _values(fitted: Fitted, design: MetadataDesign, column: Column, sample: Documents) -> pa.Array:
+def _values(
+    fitted: Fitted, design: MetadataDesign, column: KernelInput, sample: Documents
+) -> pa.Array:
     """The values to show, in a type that the column's kernels read."""
     if column.kind == "links":
         links = fitted.summary.links
@@ -76,7 +78,7 @@ def _commonest(values: pa.Array) -> pa.Array:
     return to_arrow(counted["values"][:SHOWN_VALUES])
 
 
-def _versions(documents: Documents, column: Column, values: pa.Array) -> Iterator[Documents]:
+def _versions(documents: Documents, column: KernelInput, values: pa.Array) -> Iterator[Documents]:
     """The documents with each of the values in turn. A document's id is its place in the graph."""
     metadata = documents.metadata
     for place in range(len(values)):
@@ -90,7 +92,7 @@ def _versions(documents: Documents, column: Column, values: pa.Array) -> Iterato
         yield replace(documents, metadata=changed)
 
 
-def _labels(fitted: Fitted, column: Column, values: pa.Array) -> list[str]:
+def _labels(fitted: Fitted, column: KernelInput, values: pa.Array) -> list[str]:
     cells = values.to_pylist()
     if column.kind == "time":
         shown = iter(pd.Series(fitted.summary.axis.show(values.drop_null())).astype(str))

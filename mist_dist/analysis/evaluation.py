@@ -6,11 +6,12 @@ from collections.abc import Iterable
 import numpy as np
 from scipy import sparse
 
-from mist_dist.analysis.fitted import Fitted
 from mist_dist.analysis.topics import READABLE, leading_words
 from mist_dist.corpus.documents import Documents
 from mist_dist.errors import InputError
 from mist_dist.model.prediction import halves
+from mist_dist.streams import repeatable
+from mist_dist.training.fitted import Fitted
 
 
 def evaluate(fitted: Fitted, corpus: Iterable[Documents]) -> dict[str, float]:
@@ -23,7 +24,7 @@ def evaluate(fitted: Fitted, corpus: Iterable[Documents]) -> dict[str, float]:
     """
     top = leading_words(fitted, fitted.quantile_times(0.25, 0.5, 0.75), 25, READABLE)[0]
     pairs = CoOccurrence(top[..., :10], len(fitted.summary.vocabulary))
-    rng, log_chance, tokens, rows = np.random.default_rng(0), 0.0, 0, 0
+    rng, log_chance, tokens, rows = repeatable(), 0.0, 0, 0
     for documents in corpus:
         usable = documents.keep(~np.isnan(documents.times) & (documents.lengths > 0))
         passages = usable.cut(fitted.summary.settings.passage)[0]

@@ -4,10 +4,10 @@ from datetime import date
 
 import numpy as np
 
-from mist_dist.analysis.fitted import Fitted
 from mist_dist.analysis.topics import READABLE, leading_along
 from mist_dist.analysis.trends import shares_over_time
-from mist_dist.output import printable
+from mist_dist.corpus.values.escaping import printable
+from mist_dist.training.fitted import Fitted
 
 BARS = np.array(list("▁▂▃▄▅▆▇█"))
 BAR_COUNT = 24

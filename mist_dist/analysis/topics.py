@@ -7,10 +7,10 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from mist_dist.analysis.fitted import Fitted
 from mist_dist.analysis.tables import long_table
 from mist_dist.errors import require
 from mist_dist.model.words import exp_, log_sum_exp_
+from mist_dist.training.fitted import Fitted
 
 READABLE = 0.6  # the weight of probability in relevance that Sievert and Shirley (2014) found best
 

@@ -9,11 +9,12 @@ import torch
 from torch import Tensor
 
 from mist_dist.analysis.averages import Averager
-from mist_dist.analysis.fitted import Fitted
 from mist_dist.analysis.tables import long_table
 from mist_dist.corpus.documents import Documents
 from mist_dist.errors import InputError, require
 from mist_dist.gp.wishart import centred_correlation
+from mist_dist.streams import repeatable
+from mist_dist.training.fitted import Fitted
 
 DRAWS = 400
 WINDOW_SHARE, FEWEST_IN_WINDOW = 0.02, 100  # of the sample's passages, around a time
@@ -26,7 +27,7 @@ def share_draws(fitted: Fitted, documents: Documents) -> Tensor:
     """
     prevalence = fitted.network.prevalence
     expected = prevalence(documents)
-    return prevalence.draw(expected, np.random.default_rng(0), DRAWS).softmax(2)[:, expected.sites]
+    return prevalence.draw(expected, repeatable(), DRAWS).softmax(2)[:, expected.sites]
 
 
 def expected_shares(

@@ -9,12 +9,14 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from mist_dist.analysis.fitted import Fitted
 from mist_dist.analysis.tables import long_table
 from mist_dist.analysis.trends import banded
 from mist_dist.errors import InputError, require
-from mist_dist.model.batch import normal
-from mist_dist.model.words import exp_
+from mist_dist.model.noise import normal
+from mist_dist.model.words import Feature, Wide, exp_
+from mist_dist.parallel.table import Row
+from mist_dist.streams import repeatable
+from mist_dist.training.fitted import Fitted
 
 DRAWS = 200
 
@@ -34,7 +36,7 @@ def word_ids(fitted: Fitted, words: Sequence[str]) -> np.ndarray:
 
 
 def latents(fitted: Fitted, ids: np.ndarray) -> Tensor:
-    return fitted.source.rows(ids)[:, :-2].to(fitted.network.device)
+    return fitted.source.rows(ids)[:, Row.LATENT].to(fitted.network.device)
 
 
 def word_correlations(fitted: Fitted, words: Sequence[str]) -> pd.DataFrame:
@@ -51,7 +53,7 @@ def nearest_words(fitted: Fitted, word: str, top: int = 10) -> pd.DataFrame:
     mean = latents(fitted, own)
     best, ids = torch.zeros(0), torch.zeros(0, dtype=torch.int64)
     for block, rows in fitted.source.chunks():
-        scores = fitted.network.words.correlation(mean, rows[:, :-2].to(mean))[0].cpu()
+        scores = fitted.network.words.correlation(mean, rows[:, Row.LATENT].to(mean))[0].cpu()
         others = block != own[0]
         best, ids = torch.cat([best, scores[others]]), torch.cat([ids, block[others]])
         best, places = best.topk(min(top, len(best)))
@@ -87,11 +89,12 @@ def word_trajectory(
         block = network.words.features(rows.to(network.device))
         typical += exp_((direction @ block.T).sub_(normaliser[:, None])) @ block
 
-    rng = np.random.default_rng(0)
+    rng = repeatable()
     drawn = torch.stack([network.topic_directions(times, rng)[:, topic] for _ in range(DRAWS)])
     mean, log_sd, _ = network.words.parts(row.expand(DRAWS, -1))
     embedded = network.words.embed(mean + log_sd.exp() * normal(rng, mean))
-    noise = ((embedded[:, None] - typical[:, :-2]) * drawn[..., :-2]).sum(2)
+    unusual = embedded[:, None] - typical[:, Feature.EMBEDDING]
+    noise = (unusual * drawn[..., Wide.DIRECTION]).sum(2)
     noise -= noise.logsumexp(0) - np.log(DRAWS)
     chances = (direction @ features - normaliser + noise).exp()
     probability, lower, upper = banded(chances, level).clamp(max=1)

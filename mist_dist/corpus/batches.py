@@ -1,8 +1,7 @@
 """Random micro-batches that depend only on the seed, the step and the lane."""
 
-from collections import OrderedDict
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, TypeVar
+from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -10,12 +9,12 @@ from mist_dist.corpus.dataset import Dataset
 from mist_dist.corpus.documents import Documents
 from mist_dist.corpus.ragged import offsets_of
 from mist_dist.errors import require
+from mist_dist.streams import Stream
 
-Item = TypeVar("Item")
 BLOCKS_PER_LANE = 3  # the two that a micro-batch may straddle, and the next
 
 
-class MicroBatches:
+class BatchReader:
     """Every training passage once an epoch, in an order of that epoch's own.
 
     The order permutes the blocks, and the passages within each. It is cut into
@@ -24,26 +23,27 @@ class MicroBatches:
     empty only if there are fewer passages than lanes.
     """
 
-    def __init__(self, dataset: Dataset, size: int, lanes: int, seed: int) -> None:
+    def __init__(
+        self, dataset: Dataset, size: int, lanes: int, seed: int, lanes_here: int | None = None
+    ) -> None:
+        """`lanes_here` is how many lanes this worker reads, which bounds the blocks it keeps."""
         require(size >= 1, "the size of a micro-batch", "at least 1", size)
         require(lanes >= 1, "the number of lanes", "at least 1", lanes)
-        self.dataset, self.size, self.lanes, self.seed = dataset, size, lanes, seed
+        self.lanes = lanes
         self._passages = int(dataset.block_sizes.sum())
         steps = min(round(self._passages / (size * lanes)), self._passages // lanes)
         self.steps_per_epoch = max(1, steps)
-        self._lanes_read: set[int] = set()
-        self._loaded: OrderedDict[int, Future[Documents]] = OrderedDict()
-        self._orders: OrderedDict[tuple[int, int], np.ndarray] = OrderedDict()
-        self._layouts: OrderedDict[int, tuple[np.ndarray, np.ndarray]] = OrderedDict()
-        self._reader = None if dataset.url is None else ThreadPoolExecutor(1, "mist-prefetch")
+        cached = lru_cache(BLOCKS_PER_LANE * (lanes_here or lanes))
+        self._layout = cached(partial(_block_order, dataset.block_sizes, seed))
+        self._order = cached(partial(_passage_order, dataset.block_sizes, seed))
+        reader = ThreadPoolExecutor(1, "mist-prefetch")
+        self._load = cached(lambda block: reader.submit(dataset.block, block))
 
     def get(self, step: int, lane: int) -> Documents:
         require(0 <= lane < self.lanes, "lane", f"below {self.lanes}", lane)
-        self._lanes_read.add(lane)
         epoch, parts = self._locate(step, lane)
-        batch = [self._block(b).take(self._order(epoch, b)[span]) for b, span in parts]
-        if self._reader is not None:
-            self._load(self._following(step, lane, parts[-1][0]))
+        batch = [self._load(b).result().take(self._order(epoch, b)[span]) for b, span in parts]
+        self._load(self._following(step, lane, parts[-1][0]))
         return Documents.concat(batch)
 
     def _slice(self, step: int, lane: int) -> tuple[int, int, int]:
@@ -72,32 +72,12 @@ class MicroBatches:
             return int(blocks[place])
         return self._locate(next_epoch, lane)[1][0][0]
 
-    def _layout(self, epoch: int) -> tuple[np.ndarray, np.ndarray]:
-        """An epoch's order of blocks, and the position at which each begins."""
-        if epoch not in self._layouts:
-            sizes = self.dataset.block_sizes
-            blocks = np.random.default_rng([self.seed, 5, epoch]).permutation(len(sizes))
-            self._layouts[epoch] = blocks, offsets_of(sizes[blocks])
-        return self._touch(self._layouts, epoch)
 
-    def _order(self, epoch: int, block: int) -> np.ndarray:
-        if (epoch, block) not in self._orders:
-            random = np.random.default_rng([self.seed, 6, epoch, block])
-            self._orders[epoch, block] = random.permutation(self.dataset.block_sizes[block])
-        return self._touch(self._orders, (epoch, block))
+def _block_order(sizes: np.ndarray, seed: int, epoch: int) -> tuple[np.ndarray, np.ndarray]:
+    """An epoch's order of blocks, and the position at which each begins."""
+    blocks = Stream.BLOCK_ORDER.generator(seed, epoch).permutation(len(sizes))
+    return blocks, offsets_of(sizes[blocks])
 
-    def _block(self, block: int) -> Documents:
-        return self.dataset.block(block) if self._reader is None else self._load(block).result()
 
-    def _load(self, block: int) -> Future[Documents]:
-        assert self._reader is not None
-        if block not in self._loaded:
-            self._loaded[block] = self._reader.submit(self.dataset.block, block)
-        return self._touch(self._loaded, block)
-
-    def _touch(self, cache: OrderedDict[Any, Item], key: Any) -> Item:
-        """A cached item. Those unused for longest make room."""
-        cache.move_to_end(key)
-        while len(cache) > BLOCKS_PER_LANE * len(self._lanes_read):
-            cache.popitem(last=False)
-        return cache[key]
+def _passage_order(sizes: np.ndarray, seed: int, epoch: int, block: int) -> np.ndarray:
+    return Stream.PASSAGE_ORDER.generator(seed, epoch, block).permutation(sizes[block])

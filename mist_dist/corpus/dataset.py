@@ -11,8 +11,10 @@ import pyarrow as pa
 from mist_dist import storage
 from mist_dist.corpus.columns import as_text, text_bytes, to_arrow
 from mist_dist.corpus.documents import Documents
-from mist_dist.corpus.summary import CorpusSummary, read_manifest
+from mist_dist.corpus.summary import FORMAT, CorpusSummary
 from mist_dist.corpus.tables import read_table
+from mist_dist.storage.formats import read_manifest
+from mist_dist.streams import Stream
 
 MANIFEST = "dataset.json"
 
@@ -60,7 +62,7 @@ class Dataset:
     @staticmethod
     def open(url: storage.Url) -> "Dataset":
         url = storage.join(url)
-        manifest = read_manifest(storage.join(url, MANIFEST))
+        manifest = read_manifest(storage.join(url, MANIFEST), FORMAT)
         blocks = [
             StoredBlock(storage.join(url, shard["file"]), row_group, passages)
             for shard in manifest["shards"]
@@ -95,7 +97,7 @@ class Dataset:
 
     def sample(self, tokens: int, seed: int) -> Documents:
         """Random training passages that hold about `tokens` tokens, or all of them."""
-        random = np.random.default_rng([seed, 2])
+        random = Stream.DRAWN_SAMPLE.generator(seed)
         wanted = max(1, int(np.ceil(tokens * self.summary.passages / self.summary.tokens)))
         parts = []
         for index in random.permutation(len(self._blocks)):

@@ -29,8 +29,38 @@ def spans(offsets: np.ndarray, size: int) -> list[tuple[int, int]]:
     return list(itertools.pairwise(bounds))
 
 
+def pack(high: np.ndarray, low: np.ndarray) -> np.ndarray:
+    """Pairs of 32-bit numbers as one key each. Keys sort many times faster than pairs do."""
+    return high.astype(np.int64, copy=False) << 32 | low
+
+
+def unpack(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return keys >> 32, keys & 0xFFFFFFFF
+
+
+def first_of_run(ordered: np.ndarray) -> np.ndarray:
+    """A mask of the values that differ from the one before."""
+    first = np.ones(len(ordered), bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=first[1:])
+    return first
+
+
+def run_starts(ordered: np.ndarray) -> np.ndarray:
+    return np.flatnonzero(first_of_run(ordered))
+
+
+def sort_into_runs(ids: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The stable order that sorts `ids`, where each run of equal ids starts, and the runs' ids."""
+    ordered, order = unpack(np.sort(pack(ids, np.arange(len(ids)))))
+    starts = run_starts(ordered)
+    return order, starts, ordered[starts]
+
+
 def distinct_per_row(values: np.ndarray, offsets: np.ndarray, size: int) -> np.ndarray:
-    """Each row's distinct values, end to end. The values lie in range(size)."""
+    """Each row's distinct values, end to end. The values lie in range(size).
+
+    Unlike `pack`'s, its keys are as short as `size` allows, since 32 bits sort twice as fast.
+    """
     bits = size.bit_length()
     distinct = [values[:0]]
     for start, stop in spans(offsets, SORT_TOKENS):
@@ -39,9 +69,7 @@ def distinct_per_row(values: np.ndarray, offsets: np.ndarray, size: int) -> np.n
         keys = np.repeat(rows, np.diff(offsets[start : stop + 1]))
         keys |= values[offsets[start] : offsets[stop]]
         keys.sort()
-        new = np.ones(len(keys), bool)
-        np.not_equal(keys[1:], keys[:-1], out=new[1:])
-        distinct.append(keys.compress(new) & ((1 << bits) - 1))
+        distinct.append(keys.compress(first_of_run(keys)) & ((1 << bits) - 1))
     return np.concatenate(distinct, dtype=np.int32)
 
 

@@ -10,18 +10,19 @@ import pyarrow as pa
 
 from mist_dist import storage
 from mist_dist.corpus.columns import to_arrow
-from mist_dist.corpus.dates import day_orders
 from mist_dist.corpus.documents import Documents
-from mist_dist.corpus.features import FeatureType, metadata_of
-from mist_dist.corpus.links import NewLinks, read_links
-from mist_dist.corpus.settings import DataSettings
-from mist_dist.corpus.sources import InMemory, column, read_rows
+from mist_dist.corpus.read.links import NewLinks, read_links
+from mist_dist.corpus.read.sources import InMemory, column, read_rows
 from mist_dist.corpus.tables import read_table, write_table
-from mist_dist.corpus.tasks import Progress
-from mist_dist.corpus.times import TimeAxis
-from mist_dist.corpus.tokens import tokenize_rows
+from mist_dist.corpus.text.tokens import tokenize_rows
+from mist_dist.corpus.values.dates import day_orders
+from mist_dist.corpus.values.features import FeatureType, metadata_of
+from mist_dist.corpus.values.times import TimeAxis
 from mist_dist.corpus.vocabulary import Vocabulary
 from mist_dist.errors import InputError, require_choice
+from mist_dist.progress import Progress
+from mist_dist.settings.data import DataSettings
+from mist_dist.storage.formats import read_manifest
 
 FORMAT = 1
 MOST_DISTINCT_TIMES = 256
@@ -132,7 +133,7 @@ class CorpusSummary:
 
     @staticmethod
     def load(url: str) -> "CorpusSummary":
-        facts = read_manifest(storage.join(url, "summary.json"))
+        facts = read_manifest(storage.join(url, "summary.json"), FORMAT)
         types = {
             name: FeatureType(**kind | {"axis": kind["axis"] and TimeAxis(**kind["axis"])})
             for name, kind in facts["feature_types"].items()
@@ -150,20 +151,6 @@ class CorpusSummary:
             types,
             facts["needs_time"],
         )
-
-
-def read_manifest(url: str) -> dict[str, Any]:
-    """A JSON file of the stored format, of a version that this release reads."""
-    try:
-        facts = storage.read_json(url)
-        version = facts["format"]
-    except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
-        raise InputError(f"{storage.redact(url)} is missing or damaged") from None
-    if version != FORMAT:
-        raise InputError(
-            f"{storage.redact(url)} has format {version}, and this release reads format {FORMAT}"
-        )
-    return facts
 
 
 def to_documents(

@@ -3,12 +3,11 @@
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
 from mist_dist import storage
-from mist_dist.corpus.columns import NUMBER
+from mist_dist.corpus.values.escaping import formula_safe
 from mist_dist.errors import InputError
 
 
@@ -33,12 +32,6 @@ def read_table(url: str, row_group: int | None = None) -> pa.Table:
             return parquet.read_row_groups(groups, use_threads=False)
     except (OSError, pa.ArrowException) as error:
         raise InputError(f"{storage.redact(url)} is missing or damaged: {error}") from None
-
-
-def formula_safe(text: pa.Array) -> pa.Array:
-    """Put an apostrophe before each cell that a spreadsheet would run as a formula."""
-    quoted = pc.replace_substring_regex(text, r"^(\s*[=+\-@]|[\t\r])", r"'\1")
-    return pc.if_else(pc.match_substring_regex(text, NUMBER), text, quoted)
 
 
 def csv_bytes(table: pa.Table) -> bytes:

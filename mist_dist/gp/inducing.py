@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from mist_dist.gp.kernels import Kernel
+from mist_dist.gp.parameters import KERNEL_RATE, slowed
 
 JITTER = 1e-3  # relative to the diagonal; float32 Cholesky factors need this much
 
@@ -24,7 +25,7 @@ class InducingFeatures(nn.Module):
         super().__init__()
         self.kernel = kernel
         self.register_buffer("points", points)
-        self.raw_scale = nn.Parameter(torch.tensor(math.log(scale)))
+        self.raw_scale = slowed(torch.tensor(math.log(scale)), KERNEL_RATE)
 
     def __len__(self) -> int:
         return len(self.points)

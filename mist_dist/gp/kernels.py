@@ -5,6 +5,8 @@ import math
 import torch
 from torch import Tensor, nn
 
+from mist_dist.gp.parameters import KERNEL_RATE, slowed
+
 
 class Kernel(nn.Module):
     def diagonal(self, x: Tensor) -> Tensor:
@@ -25,9 +27,9 @@ class Stationary(Kernel):
     def __init__(self, shape: str, length: float) -> None:
         super().__init__()
         self.shape = shape
-        self.raw_length = nn.Parameter(torch.tensor(math.log(length)))
+        self.raw_length = slowed(torch.tensor(math.log(length)), KERNEL_RATE)
         if shape == "rational_quadratic":
-            self.raw_mixing = nn.Parameter(torch.tensor(0.0))
+            self.raw_mixing = slowed(torch.tensor(0.0), KERNEL_RATE)
 
     @property
     def length(self) -> Tensor:

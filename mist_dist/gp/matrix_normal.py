@@ -29,11 +29,6 @@ class MatrixNormal(nn.Module):
         """|Rᵀψ|², (batch, n): the covariance of Uᵀψ is this times C Cᵀ."""
         return (features @ self.row_root).square().sum(-1)
 
-    def moments(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        """Mean and variance of Uᵀψ for (n, rows) features, each (batch, n, columns)."""
-        columns = self.column_root.square().sum(-1)
-        return features @ self.mean, self.row_variance(features)[..., None] * columns[:, None]
-
     def penalty(self) -> Tensor:
         """|M|² / 2, the part of the KL that depends on the mean."""
         return self.mean.square().sum() / 2

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from mist_dist.gp.inducing import InducingFeatures, with_constant
 from mist_dist.gp.matrix_normal import MatrixNormal
+from mist_dist.gp.parameters import KERNEL_RATE, STEADY_RATE, slowed
 
 MOST_COLUMNS = 64
 PINNED_NOISE = 0.5
@@ -31,8 +32,8 @@ class WishartProcess(nn.Module):
         self.weights = MatrixNormal(size, len(time) + 1, self.columns)
         start = torch.eye(self.columns)[torch.arange(size) % self.columns]
         self.weights.mean.data[:, 0] = start * math.sqrt(self.columns)
-        self.root = nn.Parameter(torch.eye(size) * spread)
-        self.raw_noise = nn.Parameter(torch.tensor(2 * math.log(spread / 2)))
+        self.root = slowed(torch.eye(size) * spread, STEADY_RATE)
+        self.raw_noise = slowed(torch.tensor(2 * math.log(spread / 2)), KERNEL_RATE)
 
     def forward(self, x: Tensor, weights: Tensor | None = None) -> Tensor:
         """Σ at (n, 1) times, (n, size, size), at the posterior mean of F or at given weights."""

@@ -6,18 +6,20 @@ from torch import Tensor, nn
 
 from mist_dist.corpus.documents import Documents
 from mist_dist.gp.wishart import WishartProcess
-from mist_dist.metadata.design import MetadataDesign
-from mist_dist.model.batch import MicroBatch, Slots, Tokens, normal
-from mist_dist.model.likelihood import Globals
-from mist_dist.model.mixture import Mixture
+from mist_dist.model.indices import MicroBatch, Slots, TokenIndex
+from mist_dist.model.likelihood.base import Globals
+from mist_dist.model.likelihood.mixture import Mixture
+from mist_dist.model.likelihood.product import SPREAD, Product
+from mist_dist.model.likelihood.softmax import fastest_precision
+from mist_dist.model.noise import normal
 from mist_dist.model.plan import Plan
-from mist_dist.model.prevalence import Design, Prevalence, TimeDesign
-from mist_dist.model.product import SPREAD, Product
+from mist_dist.model.prevalence.combinations import MetadataDesign
+from mist_dist.model.prevalence.design import Design, TimeDesign
+from mist_dist.model.prevalence.shares import Prevalence
 from mist_dist.model.sampling import WordSampler
-from mist_dist.model.softmax import fastest_precision
 from mist_dist.model.timeline import grid_positions
 from mist_dist.model.trajectories import DRIFT, SeparateTrajectories, Trajectories
-from mist_dist.model.words import LinearWords, SquaredExponentialWords, WordKernel
+from mist_dist.model.words import Feature, LinearWords, SquaredExponentialWords, WordKernel
 
 Statistics = dict[str, Tensor]
 
@@ -77,7 +79,7 @@ class Network(nn.Module):
         return MicroBatch(
             documents,
             Slots(slots[order].astype(np.int64), len(grid), self.device),
-            Tokens(documents.offsets, self.device),
+            TokenIndex(documents.offsets, self.device),
             sampler.draw_checked(documents.words, rng, checks)
             if checks
             else sampler.draw(documents.words, rng),
@@ -88,7 +90,7 @@ class Network(nn.Module):
     def objective(self, batch: MicroBatch, rows: Tensor) -> tuple[Tensor, Statistics]:
         """A scalar with the gradient of the batch's share of the data terms, and its statistics."""
         seen = self._globals(batch, rows, self.wishart(self.grid) if self.wishart else None)
-        fit = self.likelihood.fit(self, batch, seen)
+        fit = self.likelihood.fit(batch, seen)
         prevalence, statistics = self.prevalence.objective(
             seen.expected, fit.shares, batch.tokens.lengths
         )
@@ -120,7 +122,7 @@ class Network(nn.Module):
 
         `rows` and `counts` are those of some common words, which stand for the vocabulary.
         """
-        features = self.words.features(rows)[:, :-2]
+        features = self.words.features(rows)[:, Feature.EMBEDDING]
         weights = counts / counts.sum()
         centred = features - weights @ features
         self.topics.fit_covariance(self.grid, statistics["tokens"], centred.T * weights @ centred)
@@ -141,9 +143,7 @@ class Network(nn.Module):
             weights = self.wishart.weights
             covariance = self.wishart(self.grid, weights.draw(normal(batch.rng, weights.mean)))
             terms["kl_correlations"] = weights.kl()
-        words, documents = self.likelihood.bound(
-            self, batch, self._globals(batch, rows, covariance)
-        )
+        words, documents = self.likelihood.bound(batch, self._globals(batch, rows, covariance))
         mean, log_sd, _ = self.words.parts(rows)
         spread = (2 * log_sd[:, 0]).expm1() - 2 * log_sd[:, 0]
         word_kl = (mean.square().sum(1) + mean.shape[1] * spread) / 2
@@ -172,7 +172,9 @@ class Network(nn.Module):
     def _globals(self, batch: MicroBatch, rows: Tensor, covariance: Tensor | None) -> Globals:
         features, expected = self.words.features(rows, batch.rng), self.prevalence(batch.documents)
         directions, prior_variance = self.topics(self.grid, batch.rng)
-        return Globals(features, directions, prior_variance, expected, covariance)
+        return Globals(
+            self.words, self.prevalence, features, directions, prior_variance, expected, covariance
+        )
 
 
 def _design(plan: Plan) -> Design:

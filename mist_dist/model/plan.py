@@ -5,10 +5,10 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, TypeVar
 
 from mist_dist.corpus.summary import CorpusSummary
-from mist_dist.errors import InputError
-from mist_dist.metadata.survey import plan_metadata
-from mist_dist.model.settings import ModelSettings, TrainSettings
+from mist_dist.model.prevalence.planning import plan_metadata
 from mist_dist.model.timeline import Timeline, spread_points
+from mist_dist.settings.model import ModelSettings, TrainSettings
+from mist_dist.storage.formats import require_format
 
 FORMAT = 1
 Value = TypeVar("Value")
@@ -48,10 +48,7 @@ class Plan:
 
     @staticmethod
     def from_json(stored: dict[str, Any]) -> "Plan":
-        if stored["format"] != FORMAT:
-            raise InputError(
-                f"the model has format {stored['format']}, and this release reads format {FORMAT}"
-            )
+        require_format("the model", stored["format"], FORMAT)
         model, train = ModelSettings(**stored["model"]), TrainSettings(**stored["train"])
         return Plan(model, train, Timeline(**stored["timeline"]), stored["metadata"])
 

@@ -9,15 +9,17 @@ import torch
 from torch import Tensor
 
 from mist_dist.corpus.documents import Documents
-from mist_dist.model.batch import Slots, Tokens, normal
-from mist_dist.model.likelihood import Globals
-from mist_dist.model.mixture import SCORING_SWEEPS, Mixture, eigenbasis
+from mist_dist.corpus.ragged import sort_into_runs
+from mist_dist.model.indices import Slots, TokenIndex
+from mist_dist.model.likelihood.base import Globals
+from mist_dist.model.likelihood.inference import Coupling, Prior, infer
+from mist_dist.model.likelihood.mixture import SCORING_SWEEPS, Mixture, eigenbasis
+from mist_dist.model.likelihood.product import Product
 from mist_dist.model.network import Network
-from mist_dist.model.product import Product
-from mist_dist.model.sweeps import Coupling, Prior, infer
+from mist_dist.model.noise import normal
 from mist_dist.model.timeline import grid_positions
 from mist_dist.model.words import WordSource, exp_
-from mist_dist.parallel.table import sort_into_runs
+from mist_dist.streams import repeatable
 
 
 class Predictor:
@@ -112,14 +114,17 @@ class MixturePredictor(Predictor):
         return None if covariance is None else Coupling(covariance, eigenbasis(covariance))
 
     def _shares(self, passages: Documents) -> Tensor:
-        expected, tokens = self.network.prevalence(passages), Tokens(passages.offsets, self.device)
+        expected, tokens = (
+            self.network.prevalence(passages),
+            TokenIndex(passages.offsets, self.device),
+        )
         base = expected.of_documents(self.mixture.bridged(expected))
         prior = Prior.start(base, self._slots(passages), self._coupling)
         chances = self._topic_chances(passages, tokens)
         return infer(chances, tokens, prior, SCORING_SWEEPS).shares()
 
     def _word_chances(self, observed: Documents, scored: Documents) -> Tensor:
-        tokens = Tokens(scored.offsets, self.device)
+        tokens = TokenIndex(scored.offsets, self.device)
         return (tokens.spread(self._shares(observed)) * self._topic_chances(scored, tokens)).sum(1)
 
     def _distributions(self, passages: Documents) -> Iterator[tuple[Tensor, Tensor]]:
@@ -132,7 +137,7 @@ class MixturePredictor(Predictor):
                 parts.append(torch.lerp(theta @ before.T, theta @ after.T, later[span]))
             yield ids, torch.cat(parts)
 
-    def _topic_chances(self, passages: Documents, tokens: Tokens) -> Tensor:
+    def _topic_chances(self, passages: Documents, tokens: TokenIndex) -> Tensor:
         """p(word | topic, time) for each token, (tokens, topics)."""
         (features, places), (periods, later) = self._features(passages), self._periods(passages)
         later, chances = tokens.spread(later), features.new_empty(len(places), self.wide.shape[1])
@@ -169,27 +174,38 @@ class ProductPredictor(Predictor):
         super().__init__(network, source)
         assert isinstance(network.likelihood, Product)
         self.product = network.likelihood
-        half = normal(np.random.default_rng(0), self.product.offset.expand(draws // 2, -1))
+        half = normal(repeatable(), self.product.offset.expand(draws // 2, -1))
         self.noise = torch.stack([half, -half], 1).flatten(0, 1)
 
     def draws(self, passages: Documents) -> tuple[Tensor, Tensor]:
         """θ (draws, passages, topics) and its widened directions (draws, passages, size + 2)."""
         (features, places), words = self._features(passages), self.network.words
-        expected, tokens = self.network.prevalence(passages), Tokens(passages.offsets, self.device)
-        seen = Globals(features, self.directions, self.prior_variance, expected, self.covariance)
+        expected, tokens = (
+            self.network.prevalence(passages),
+            TokenIndex(passages.offsets, self.device),
+        )
+        seen = Globals(
+            words,
+            self.network.prevalence,
+            features,
+            self.directions,
+            self.prior_variance,
+            expected,
+            self.covariance,
+        )
         shares, directions = [], []
         for number, noise in enumerate(self.noise):
             slots = self._slots(passages, (number + 0.5) / len(self.noise))
-            mean, evidence, log_sd = self.product.posterior(words, tokens, places, slots, seen)
+            mean, evidence, log_sd = self.product.posterior(tokens, places, slots, seen)
             shares.append((mean + evidence + log_sd.exp() * noise).softmax(1))
-            directions.append(self.product.mix(words, shares[-1], slots, seen))
+            directions.append(self.product.mix(shares[-1], slots, seen))
         return torch.stack(shares), torch.stack(directions)
 
     def _shares(self, passages: Documents) -> Tensor:
         return self.draws(passages)[0].mean(0)
 
     def _word_chances(self, observed: Documents, scored: Documents) -> Tensor:
-        directions, tokens = self.draws(observed)[1], Tokens(scored.offsets, self.device)
+        directions, tokens = self.draws(observed)[1], TokenIndex(scored.offsets, self.device)
         normalisers = self.source.log_normalisers(self.network.words, directions)
         features, places = self._features(scored)
         logits = (directions[:, tokens.owner] * features[places]).sum(2)

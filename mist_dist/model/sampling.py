@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mist_dist.parallel.table import sort_into_runs
+from mist_dist.corpus.ragged import sort_into_runs
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,8 @@ from torch import Tensor, nn
 
 from mist_dist.gp.inducing import InducingFeatures, with_constant
 from mist_dist.gp.matrix_normal import MatrixNormal
-from mist_dist.model.batch import normal
+from mist_dist.gp.parameters import KERNEL_RATE, slowed
+from mist_dist.model.noise import normal
 
 LEVEL = 0.5  # prior standard deviation of the part of a direction that does not move
 DRIFT = 0.25  # and of the part that does, before it is learnt
@@ -24,7 +25,7 @@ class Trajectories(nn.Module):
         super().__init__()
         self.time = time
         self.weights = MatrixNormal(topics + 1, 1 + len(time or ()), size, spread=0.02)
-        self.raw_scales = nn.Parameter(torch.zeros(topics + 1, 1, 1))
+        self.raw_scales = slowed(torch.zeros(topics + 1, 1, 1), KERNEL_RATE)
 
     def features(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """ψ (topics + 1, n, knots + 1) and the residual variance (topics + 1, n, 1) at n times."""

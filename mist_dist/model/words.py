@@ -10,7 +10,24 @@ from torch import Tensor, nn
 
 from mist_dist.gp.inducing import InducingFeatures
 from mist_dist.gp.kernels import Stationary
-from mist_dist.model.batch import normal
+from mist_dist.model.noise import normal
+from mist_dist.parallel.table import Row
+
+
+class Feature:
+    """The parts of what `WordKernel.features` gives for a word."""
+
+    EMBEDDING = slice(None, -2)  # φ(h)
+    HALF_VARIANCE = -2  # a / 2
+    BIAS = -1
+
+
+class Wide:
+    """The parts of a direction after `WordKernel.widen`. Each meets the `Feature` in its place."""
+
+    DIRECTION = slice(None, -2)  # v
+    EXPOSURE = -2  # c
+    ONE = -1
 
 
 class WordKernel(nn.Module):
@@ -141,8 +158,9 @@ def prior_gradient(rows: Tensor, temperature: float) -> Tensor:
     a word's few topics pin every dimension. A `temperature` below 1 makes up for some of that.
     """
     gradient = -rows
-    gradient[:, -2] = (rows.shape[1] - 2) * (temperature - (2 * rows[:, -2]).exp())
-    gradient[:, -1] = 0
+    dimensions, variance = rows[:, Row.LATENT].shape[1], (2 * rows[:, Row.LOG_SD]).exp()
+    gradient[:, Row.LOG_SD] = dimensions * (temperature - variance)
+    gradient[:, Row.BIAS] = 0
     return gradient
 
 

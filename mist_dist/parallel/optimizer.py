@@ -3,9 +3,11 @@
 import torch
 from torch import Tensor
 
-from mist_dist.parallel.table import WordTable
+from mist_dist.parallel.table import Row, WordTable
 
-FORGETTING = 0.02
+FORGETTING = 0.02  # the weight of the newest squared gradient, once a row has had 50
+POWER_FLOOR = 0.1  # of the latent's mean squared gradient
+DECAY = -0.25  # the power of a row's step count by which its steps shrink
 SPREAD_RATE, BIAS_RATE = 0.5, 0.3  # relative to the latents'
 
 
@@ -23,7 +25,7 @@ class RowOptimizer:
             "steps": rows.new_zeros(len(rows), 1),
         }
         self._rates = rows.new_ones(rows.shape[1])
-        self._rates[-2:] = rows.new_tensor([SPREAD_RATE, BIAS_RATE])
+        self._rates[Row.LOG_SD], self._rates[Row.BIAS] = SPREAD_RATE, BIAS_RATE
 
     def step(self, local: Tensor, gradient: Tensor, rate: float) -> None:
         """Move the distinct `local` rows along `gradient`, which is overwritten."""
@@ -33,6 +35,6 @@ class RowOptimizer:
         self.state["steps"].index_copy_(0, local, steps)
         self.state["power"].index_copy_(0, local, power.bfloat16())
         # A floor from the row's other entries keeps noise from moving those that data ignores.
-        floor = power[:, :-2].mean(1, keepdim=True).mul_(0.1).add_(1e-20)
-        gradient.mul_(power.add_(floor).rsqrt_()).mul_(self._rates).mul_(rate * steps**-0.25)
+        floor = power[:, Row.LATENT].mean(1, keepdim=True).mul_(POWER_FLOOR).add_(1e-20)
+        gradient.mul_(power.add_(floor).rsqrt_()).mul_(self._rates).mul_(rate * steps**DECAY)
         self.table.rows.index_add_(0, local, gradient)

@@ -1,7 +1,7 @@
 """The word table: q(H) and the word biases, sharded by `word % workers`.
 
-A row is [latent mean (size), log standard deviation, bias]. A step has three phases: `fetch` rows
-from their owners, `collect` the gradients at the owners, and `RowOptimizer.step` there.
+A step has three phases: `fetch` rows from their owners, `collect` the gradients at the owners, and
+`RowOptimizer.step` there.
 """
 
 from collections.abc import Iterator
@@ -11,9 +11,22 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from mist_dist.corpus.ragged import sort_into_runs
 from mist_dist.parallel.group import Group
 
-CHUNK_ROWS = 65_536
+CHUNK_ROWS = 65_536  # read at once in a pass over the table
+
+
+class Row:
+    """The parts of a word's row, as in `rows[:, Row.BIAS]`."""
+
+    LATENT = slice(None, -2)  # the mean of q(h)
+    LOG_SD = -2  # of q(h), the same in every dimension
+    BIAS = -1
+
+    @staticmethod
+    def width(latent_size: int) -> int:
+        return latent_size + 2
 
 
 @dataclass(frozen=True)
@@ -73,20 +86,3 @@ class WordTable:
         for start in range(0, len(self.rows), CHUNK_ROWS):
             rows = self.rows[start : start + CHUNK_ROWS]
             yield torch.arange(start, start + len(rows)) * self.group.size + self.group.rank, rows
-
-
-def sort_into_runs(ids: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The stable order that sorts `ids`, where each run of equal ids starts, and the runs' ids.
-
-    Sorting ids and positions packed in one integer is many times faster than `unique`.
-    """
-    packed = np.sort(ids.astype(np.int64) << 32 | np.arange(len(ids)))
-    ordered = packed >> 32
-    starts = run_starts(ordered)
-    return packed & 0xFFFFFFFF, starts, ordered[starts]
-
-
-def run_starts(ordered: np.ndarray) -> np.ndarray:
-    first = np.ones(len(ordered), bool)
-    np.not_equal(ordered[1:], ordered[:-1], out=first[1:])
-    return np.flatnonzero(first)

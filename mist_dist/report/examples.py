@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mist_dist.plots.charts import Charts, clipped
+from mist_dist.report.plots.charts import Charts, clipped
 
 MOST_TOKENS = 1_000_000  # of the model's sample of passages to score, at 20 topics or fewer
 FEWEST_PASSAGES = 4000

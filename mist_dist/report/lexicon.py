@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from mist_dist.analysis.words import latents
-from mist_dist.plots.charts import TOP_WORDS, Charts, clipped
+from mist_dist.report.plots.charts import TOP_WORDS, Charts, clipped
 
 SEARCHED_WORDS = 5000
 NEIGHBOURS = 12
@@ -16,19 +16,19 @@ LOG_STEPS = 1000  # a probability p is stored as -LOG_STEPS log p, so to within 
 
 def lexicon(charts: Charts) -> dict[str, Any]:
     """`words` starts with those that can be searched; the rest only lead some topic."""
-    survey = charts.survey
-    leading = survey.ids[..., :TOP_WORDS]
+    rankings = charts.rankings
+    leading = rankings.ids[..., :TOP_WORDS]
     searched = _searched(leading, charts.fitted.summary.vocabulary.counts)
     ids = np.concatenate([searched, np.setdiff1d(leading, searched)])
     order = np.argsort(ids)
     pieces = np.array_split(searched, 1 + len(searched) * charts.topics // 20_000)
     paths = [charts.word_paths(piece) for piece in pieces]
     return {
-        "words": [clipped(word, 100) for word in survey.spelt(ids)],
+        "words": [clipped(word, 100) for word in rankings.spelt(ids)],
         "searched": len(searched),
         "log_steps": LOG_STEPS,
         "leading": _packed(order[np.searchsorted(ids[order], leading)]),
-        "leading_chances": _packed_chances(survey.probabilities[..., :TOP_WORDS]),
+        "leading_chances": _packed_chances(rankings.probabilities[..., :TOP_WORDS]),
         "topics": _packed(np.concatenate([topics for topics, _ in paths])),
         "paths": _packed_chances(np.concatenate([chances for _, chances in paths])),
         "neighbours": _packed(_neighbours(charts, searched)),

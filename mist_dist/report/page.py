@@ -9,9 +9,10 @@ import jinja2
 import numpy as np
 from plotly.offline import get_plotlyjs
 
-from mist_dist.analysis.fitted import Fitted
-from mist_dist.plots import specs
-from mist_dist.plots.charts import (
+from mist_dist.report.examples import representative
+from mist_dist.report.lexicon import lexicon
+from mist_dist.report.plots import specs
+from mist_dist.report.plots.charts import (
     LEVEL,
     MATRIX_TOPICS,
     OTHER_TOPICS,
@@ -19,8 +20,7 @@ from mist_dist.plots.charts import (
     Charts,
     rounded,
 )
-from mist_dist.report.examples import representative
-from mist_dist.report.lexicon import lexicon
+from mist_dist.training.fitted import Fitted
 
 MOST_EFFECTS = 20_000  # points in all the plots of metadata together
 
@@ -42,8 +42,8 @@ def render(fitted: Fitted) -> str:
         "first": charts.largest[0],
         "overview": charts.overview(),
         "trend": charts.over_time("shares", charts.times, []),
-        "survey": charts.over_time("usage", charts.survey.times, []),
-        "captions": charts.captions(charts.survey.times),
+        "rankings": charts.over_time("usage", charts.rankings.times, []),
+        "captions": charts.captions(charts.rankings.times),
         "other_topics": OTHER_TOPICS,
         "lexicon": lexicon(charts),
         "correlations": _correlations(charts),
@@ -85,10 +85,10 @@ def _topic(charts: Charts, topic: int) -> dict[str, Any]:
         "keywords": charts.keywords[topic],
         "facts": facts,
         "middle": int(charts.life(topic)[1]),
-        "surveyed": rounded(charts.surveyed_shares[topic]),
+        "shares_at_rankings": rounded(charts.shares_at_rankings[topic]),
     }
     if charts.moves:
-        entry["changes"] = charts.changes(topic, charts.survey, charts.change_places(topic))
+        entry["changes"] = charts.changes(topic, charts.rankings, charts.change_places(topic))
     if charts.correlated and charts.timed:
         entry["partners"] = charts.partners(topic)
     return entry

@@ -15,12 +15,13 @@ from safetensors.torch import load, load_file, save_file
 from torch import Tensor
 
 from mist_dist import storage
+from mist_dist.background import in_background
+from mist_dist.parallel.agreement import gather_results, on_first_worker
 from mist_dist.parallel.group import Group
+from mist_dist.storage.formats import DamagedFile
+from mist_dist.storage.scratch import scratch_folder
 from mist_dist.training import manifest
-from mist_dist.training.agreement import gather_results, on_first_worker
-from mist_dist.training.background import in_background
-from mist_dist.training.manifest import DENSE, DamagedCheckpoint, Part
-from mist_dist.training.scratch import scratch_folder
+from mist_dist.training.manifest import DENSE, Part
 from mist_dist.training.state import State
 
 
@@ -120,7 +121,7 @@ class Checkpoint:
 
     @classmethod
     def open(cls, url: storage.Url) -> "Checkpoint":
-        return cls(os.fspath(url), manifest.read_manifest(os.fspath(url)))
+        return cls(os.fspath(url), manifest.read_checked(os.fspath(url)))
 
     def dense(self) -> dict[str, Tensor]:
         return load(self.read_file(DENSE))
@@ -154,20 +155,20 @@ class Checkpoint:
         return found
 
     def read_file(self, name: str) -> bytes:
-        """A file's content. Raises DamagedCheckpoint unless it is what was saved."""
+        """A file's content. Raises DamagedFile unless it is what was saved."""
         try:
             data = storage.read_bytes(storage.join(self.url, name))
         except FileNotFoundError:
-            raise DamagedCheckpoint(storage.join(self.url, name), "is missing") from None
+            raise DamagedFile(storage.join(self.url, name), "is missing") from None
         self._compare(name, manifest.checksum(data))
         return data
 
     def _compare(self, name: str, found: dict[str, int]) -> None:
         saved, url = self.files[name], storage.join(self.url, name)
         if found["bytes"] != saved["bytes"]:
-            raise DamagedCheckpoint(url, f"is damaged: {found['bytes']} of {saved['bytes']} bytes")
+            raise DamagedFile(url, f"is damaged: {found['bytes']} of {saved['bytes']} bytes")
         if found != saved:
-            raise DamagedCheckpoint(url, "is damaged: its checksum does not match")
+            raise DamagedFile(url, "is damaged: its checksum does not match")
 
     def _parts(self, key: str) -> list[Part]:
         return [
@@ -204,7 +205,7 @@ class Checkpoint:
             return path
         path = Path(storage.resolve(self.url)[1], name)
         if not path.exists():
-            raise DamagedCheckpoint(str(path), "is missing")
+            raise DamagedFile(str(path), "is missing")
         self._compare(name, manifest.file_checksum(path))
         return path
 

@@ -3,16 +3,9 @@
 import torch
 from torch import nn
 
-MOMENTUM, MEMORY = 0.7, 0.98
-# Shares of the peak rate, by the first of these that a parameter's name holds.
-RATES = {
-    "encoder": 0.3,
-    "raw_concentration": 1.0,
-    "raw_": 0.4,
-    "wishart.root": 0.3,
-    "offset": 0.3,
-    "": 1.0,
-}
+from mist_dist.gp.parameters import rate_share
+
+MOMENTUM, MEMORY = 0.7, 0.98  # Adam's β₁ and β₂: short, since a run may be a hundred steps
 
 
 class DenseOptimizer:
@@ -31,7 +24,7 @@ class DenseOptimizer:
         self.rates_of = {}
         for (name, parameter), value, gradient, rate in zip(named.items(), *parts, strict=True):
             parameter.data, parameter.grad = value.view_as(parameter), gradient.view_as(parameter)
-            rate.fill_(next(share for key, share in RATES.items() if key in name))
+            rate.fill_(rate_share(parameter))
             self.rates_of[name] = rate.view_as(parameter)
         self.state = {
             "moment": torch.zeros_like(self.values),

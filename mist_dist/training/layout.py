@@ -3,18 +3,15 @@
 import os
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from mist_dist import storage
+from mist_dist.corpus.summary import CorpusSummary
 from mist_dist.errors import InputError
+from mist_dist.parallel.agreement import on_first_worker
 from mist_dist.parallel.group import Group
-from mist_dist.training.agreement import on_first_worker
 from mist_dist.training.checkpoint import write_checkpoint
 from mist_dist.training.manifest import has_manifest
 from mist_dist.training.state import State
-
-if TYPE_CHECKING:
-    from mist_dist.corpus.dataset import CorpusSummary
 
 
 class _Entry:
@@ -76,7 +73,7 @@ def remove_if_empty(url: storage.Url) -> None:
             os.rmdir(storage.absolute(url))
 
 
-def save_model(run: storage.Url, state: State, group: Group, summary: "CorpusSummary") -> None:
+def save_model(run: storage.Url, state: State, group: Group, summary: CorpusSummary) -> None:
     """Write RUN/model on all workers together. Its manifest, written last, finishes the RUN."""
     folder = RunFolder(run)
 

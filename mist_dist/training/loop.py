@@ -4,18 +4,17 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import nullcontext
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import torch
 
+from mist_dist.background import repeating
+from mist_dist.errors import Interrupted, RunError
 from mist_dist.parallel.group import Group
-from mist_dist.training.background import repeating
-from mist_dist.training.endings import Interrupted, RunError
-from mist_dist.training.progress import HEARTBEAT_SECONDS, Progress, phase
+from mist_dist.progress import HEARTBEAT_SECONDS, phase
+from mist_dist.training.pace import Pace
 from mist_dist.training.saves import Saves
-
-if TYPE_CHECKING:
-    from mist_dist.training.trainer import Trainer
+from mist_dist.training.trainer import Trainer
 
 MEETING_SECONDS = 0.25
 
@@ -23,7 +22,7 @@ Record = Callable[[int, dict[str, float]], None]
 
 
 def run_loop(
-    trainer: "Trainer",
+    trainer: Trainer,
     group: Group | None = None,
     *,
     saves: Saves | None = None,
@@ -39,20 +38,20 @@ def run_loop(
     """
     group = group or Group()
     leads = group.rank == 0
-    progress, meetings = Progress(trainer), Meetings(group)
-    with repeating(progress.report_silence, HEARTBEAT_SECONDS / 2) if leads else nullcontext():
+    pace, meetings = Pace(trainer), Meetings(group)
+    with repeating(pace.report_silence, HEARTBEAT_SECONDS / 2) if leads else nullcontext():
         while not trainer.done:
             if metrics := trainer.advance():
-                metrics = progress.with_rates(metrics)
+                metrics = pace.with_rates(metrics)
                 if leads and record:
                     record(trainer.step, metrics)
             if leads:
-                progress.report()
+                pace.report()
             if saves and meetings.due():
                 wishes = Wishes(bool(stop and stop.is_set()), saves.writing, leads and saves.due)
                 _act(meetings.agree(wishes), trainer, saves)
     if leads:
-        progress.report_end()
+        pace.report_end()
     if saves:
         with phase("saving a checkpoint", leads):
             saves.wait()
@@ -66,7 +65,7 @@ class Wishes(NamedTuple):
     save: bool
 
 
-def _act(agreed: Wishes, trainer: "Trainer", saves: Saves) -> None:
+def _act(agreed: Wishes, trainer: Trainer, saves: Saves) -> None:
     if agreed.stop:
         if not saves.save_now(trainer.step, trainer.state()):
             raise RunError(f"stopped at step {trainer.step}, which could not be saved")

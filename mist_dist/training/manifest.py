@@ -7,19 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from mist_dist import storage
-from mist_dist.errors import InputError
+from mist_dist.storage.formats import DamagedFile, read_manifest
 
 FORMAT = 1
 MANIFEST = "manifest.json"
 DENSE = "dense.safetensors"
 PART_ROWS = 250_000
-
-
-class DamagedCheckpoint(InputError):
-    """A file of a checkpoint is missing, or is not what its manifest describes."""
-
-    def __init__(self, url: str, problem: str = "") -> None:
-        super().__init__(f"{storage.redact(url)} {problem}".strip())
 
 
 @dataclass(frozen=True)
@@ -61,22 +54,12 @@ def write_manifest(url: str, content: dict[str, Any]) -> None:
     storage.write_json(storage.join(url, MANIFEST), manifest | {"crc32": _crc(manifest)})
 
 
-def read_manifest(url: str) -> dict[str, Any]:
+def read_checked(url: str) -> dict[str, Any]:
+    """The manifest of the checkpoint at `url`, if its checksum holds."""
     location = storage.join(url, MANIFEST)
-    try:
-        manifest = storage.read_json(location)
-        version, crc = manifest["format"], manifest.pop("crc32")
-    except (FileNotFoundError, NotADirectoryError):
-        raise DamagedCheckpoint(location, "is missing") from None
-    except (ValueError, KeyError, TypeError):
-        raise DamagedCheckpoint(location, "is damaged: it is not a manifest") from None
-    if version != FORMAT:
-        raise InputError(
-            f"{storage.redact(url)} has format {version}, and this mist-dist reads format "
-            f"{FORMAT}. Install the version that wrote it."
-        )
-    if crc != _crc(manifest):
-        raise DamagedCheckpoint(location, "is damaged: its checksum does not match")
+    manifest = read_manifest(location, FORMAT)
+    if manifest.pop("crc32", None) != _crc(manifest):
+        raise DamagedFile(location, "is damaged: its checksum does not match")
     return manifest
 
 

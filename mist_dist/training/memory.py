@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from mist_dist.corpus.summary import CorpusSummary
-from mist_dist.model.initialise import SAMPLE_TOKENS
 from mist_dist.model.plan import make_plan
-from mist_dist.model.settings import ModelSettings, TrainSettings
+from mist_dist.model.start.initialise import SAMPLE_TOKENS
+from mist_dist.parallel.table import Row
+from mist_dist.settings.model import ModelSettings, TrainSettings
 
 LIBRARIES = 500 * 2**20  # torch, Arrow and the blocks of passages that are being read
 SHARED_PER_WORD = 64  # every worker holds the words, their counts and their sampling chances
@@ -29,7 +30,7 @@ def estimate_memory(
     on_gpu: bool = False,
 ) -> Memory:
     plan, words = make_plan(summary, model, train, workers, on_gpu), len(summary.vocabulary)
-    width, topics = plan.latent_size + 2, model.topics
+    width, topics = Row.width(plan.latent_size), model.topics
     table = -(-words // workers) * (6 * width + 4)  # float32 rows, bfloat16 powers, a step count
 
     touched = min(words, _distinct_words(summary, plan.batch_tokens) + plan.drawn_words)

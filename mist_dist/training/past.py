@@ -14,13 +14,13 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from mist_dist.analysis.fitted import Fitted, section
 from mist_dist.corpus.summary import CorpusSummary
-from mist_dist.model.initialise import prepare_design, start_from_counts
 from mist_dist.model.network import Network
-from mist_dist.model.words import WordSource, exp_, prior_gradient
+from mist_dist.model.start.initialise import prepare_design, start_from_counts
+from mist_dist.model.words import Wide, WordSource, exp_, prior_gradient
 from mist_dist.parallel.table import WordTable
 from mist_dist.training.dense import DenseOptimizer
+from mist_dist.training.fitted import Fitted, section
 
 # These gain rows for the later knots. Of the other parameters, only prevalence's are learnt again.
 GROWING = "topics.weights.mean", "wishart.weights.mean"
@@ -47,7 +47,7 @@ class Past:
         self._carry_prevalence(base)
 
         directions = network.topic_directions(np.array(old.plan.timeline.grid)).flatten(0, 1)
-        start_from_counts(table, merged, directions[:, :-2])
+        start_from_counts(table, merged, directions[:, Wide.DIRECTION])
         for ids, rows in base.source.chunks():
             mine = ids % table.group.size == table.group.rank
             table.rows[ids[mine] // table.group.size] = rows[mine].to(table.rows)

@@ -7,13 +7,13 @@ from functools import partial
 from typing import Any
 
 from mist_dist import storage
+from mist_dist.background import in_background
+from mist_dist.parallel.agreement import gather_json, on_first_worker
 from mist_dist.parallel.group import Group
+from mist_dist.settings.service import CheckpointSettings
+from mist_dist.storage.formats import DamagedFile
 from mist_dist.training import manifest
-from mist_dist.training.agreement import gather_json, on_first_worker
-from mist_dist.training.background import in_background
 from mist_dist.training.checkpoint import Checkpoint, CheckpointWriter
-from mist_dist.training.manifest import DamagedCheckpoint
-from mist_dist.training.settings import CheckpointSettings
 from mist_dist.training.state import State
 
 log = logging.getLogger("mist_dist")
@@ -102,7 +102,7 @@ class Saves:
             checkpoint = Checkpoint.open(url)
             for name in list(checkpoint.files)[self._group.rank :: self._group.size]:
                 checkpoint.read_file(name)
-        except DamagedCheckpoint as error:
+        except DamagedFile as error:
             return str(error)
         return None
 

@@ -1,37 +1,32 @@
 """One step of training, the same on one worker and on many."""
 
 from dataclasses import asdict, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from mist_dist.analysis.fitted import Fitted
-from mist_dist.corpus.batches import MicroBatches
+from mist_dist.corpus.batches import BatchReader
 from mist_dist.corpus.dataset import Dataset
-from mist_dist.model.batch import MicroBatch
-from mist_dist.model.initialise import initialise
+from mist_dist.model.indices import MicroBatch
 from mist_dist.model.network import Network
 from mist_dist.model.plan import Plan, make_plan
 from mist_dist.model.sampling import WordSampler
-from mist_dist.model.settings import ModelSettings, TrainSettings
+from mist_dist.model.start.initialise import initialise
 from mist_dist.model.words import prior_gradient
 from mist_dist.parallel.group import Group
 from mist_dist.parallel.optimizer import RowOptimizer
-from mist_dist.parallel.table import WordTable
+from mist_dist.parallel.table import Row, WordTable
+from mist_dist.settings.model import ModelSettings, TrainSettings
+from mist_dist.streams import Stream
+from mist_dist.training.checkpoint import Checkpoint
 from mist_dist.training.dense import DenseOptimizer
-from mist_dist.training.memory import estimate_memory
+from mist_dist.training.fitted import Fitted
 from mist_dist.training.past import Past
 from mist_dist.training.schedule import Schedule
 from mist_dist.training.state import State
 from mist_dist.training.update import extended_timeline, merged_summary, update_training
 from mist_dist.training.validation import Validation
-
-if TYPE_CHECKING:
-    from mist_dist.training.checkpoint import Checkpoint
-
-__all__ = ["Trainer", "estimate_memory"]
 
 REFRESH_STEPS = 8  # between closed-form updates of the posteriors' covariances
 COMMON_WORDS = 1000  # stand for the vocabulary in those updates
@@ -51,7 +46,7 @@ class Trainer:
         model_settings: ModelSettings,
         train_settings: TrainSettings,
         group: Group,
-        saved: "Checkpoint | None" = None,
+        saved: Checkpoint | None = None,
         base: Fitted | None = None,
     ) -> None:
         """`saved` is a checkpoint to resume from, and `base` a finished model to update."""
@@ -69,7 +64,9 @@ class Trainer:
         self.plan, self.model_settings, self.train_settings = plan, plan.model, plan.train
 
         size = max(1, round(plan.batch_tokens * summary.passages / summary.tokens))
-        self._batches = MicroBatches(dataset, size, plan.micro_batches, plan.train.seed)
+        self._lanes = range(group.rank, plan.micro_batches, group.size)
+        lanes_here = len({*self._lanes, plan.micro_batches - 1})  # `_check` reads the last
+        self._batches = BatchReader(dataset, size, plan.micro_batches, plan.train.seed, lanes_here)
         steps_per_epoch = self._batches.steps_per_epoch
         self._batch_share = 1 / (steps_per_epoch * plan.micro_batches)
         self.sampler = WordSampler(
@@ -82,7 +79,7 @@ class Trainer:
         with torch.random.fork_rng([]):
             torch.default_generator.manual_seed(plan.train.seed)
             self.network = Network(plan, group.device)
-        self.table = WordTable(len(summary.vocabulary), plan.latent_size + 2, group)
+        self.table = WordTable(len(summary.vocabulary), Row.width(plan.latent_size), group)
         self._rows = RowOptimizer(self.table)
         self._dense = DenseOptimizer(self.network)
         self._past = base and Past(base, self.network, self.table, self._dense, self.summary)
@@ -119,8 +116,7 @@ class Trainer:
 
     def advance(self) -> dict[str, float]:
         """Take one step on all workers together. Returns metrics on the steps that have them."""
-        lanes = range(self.group.rank, self.plan.micro_batches, self.group.size)
-        batches = [batch for lane in lanes if (batch := self._batch(lane))]
+        batches = [batch for lane in self._lanes if (batch := self._batch(lane))]
         local, row_gradient, totals = self._gradients(batches)
 
         rate = self._schedule.rate(self.step)
@@ -162,7 +158,11 @@ class Trainer:
         }
         return State(self.table.words, table, dense, meta)
 
-    def _restore(self, saved: "Checkpoint") -> None:
+    def fitted(self) -> Fitted:
+        """The model, once this process has finished it alone."""
+        return Fitted.of_state(self.state(), self.summary, self.network)
+
+    def _restore(self, saved: Checkpoint) -> None:
         state, stored = self.state(), saved.dense()
         for name, value in state.dense.items():
             value.copy_(stored[name])
@@ -172,7 +172,7 @@ class Trainer:
 
     def _batch(self, lane: int, checks: int = 0) -> MicroBatch | None:
         documents = self._batches.get(self.step, lane)
-        rng = np.random.default_rng([self.plan.train.seed, 4, self.step, lane, checks])
+        rng = Stream.MICRO_BATCH.generator(self.plan.train.seed, self.step, lane, checks)
         if len(documents) == 0:
             return None
         settled = self._schedule.settled(self.step)

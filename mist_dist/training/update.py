@@ -2,28 +2,26 @@
 
 from collections.abc import Collection
 from dataclasses import asdict, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 
-from mist_dist.corpus.settings import DataSettings
 from mist_dist.corpus.summary import MOST_DISTINCT_TIMES, CorpusSummary
 from mist_dist.corpus.vocabulary import Vocabulary
 from mist_dist.errors import InputError
 from mist_dist.model.plan import Plan
-from mist_dist.model.settings import ModelSettings, TrainSettings
 from mist_dist.model.timeline import Timeline, extended_points
-
-if TYPE_CHECKING:
-    from mist_dist.analysis.fitted import Fitted
-    from mist_dist.config import Settings
+from mist_dist.settings import Settings
+from mist_dist.settings.data import DataSettings
+from mist_dist.settings.model import ModelSettings, TrainSettings
+from mist_dist.streams import repeatable
+from mist_dist.training.fitted import Fitted
 
 STEPS = 120
 EPOCHS = 2, 12  # the fewest and the most that those steps may come to
 
 
-def inherit(settings: "Settings", base: "Fitted", named: Collection[str] = ()) -> "Settings":
+def inherit(settings: Settings, base: Fitted, named: Collection[str] = ()) -> Settings:
     """The settings of an update: the model's are the base's. `named` keys were given outright."""
     model, defaults = base.network.plan.model, asdict(ModelSettings())
     for name, value in asdict(settings.model).items():
@@ -100,7 +98,7 @@ def merged_summary(old: CorpusSummary, new: CorpusSummary) -> CorpusSummary:
             place = tables[0].schema.get_field_index("id")
             tables = [t.set_column(place, "id", t["id"].cast(pa.string())) for t in tables]
         table = pa.concat_tables(tables, promote_options="permissive")
-        return table.take(np.random.default_rng(0).permutation(len(table)))
+        return table.take(repeatable().permutation(len(table)))
 
     return replace(
         new,

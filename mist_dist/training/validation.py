@@ -11,7 +11,8 @@ from mist_dist.model.network import Network
 from mist_dist.model.prediction import MixturePredictor, Predictor, halves, predictor
 from mist_dist.model.sampling import WordSampler
 from mist_dist.model.words import WordSource
-from mist_dist.parallel.table import WordTable
+from mist_dist.parallel.table import Row, WordTable
+from mist_dist.streams import repeatable
 
 # The product normalises each passage over the vocabulary, so it is scored on fewer of them.
 PRODUCT_PASSAGES = 1000
@@ -30,7 +31,7 @@ class Validation:
         passages, self.name = dataset.validation, "perplexity"
         if len(passages.words) == 0:
             passages, self.name = dataset.sample(20_000, 0), "training_perplexity"
-        rng = np.random.default_rng(0)
+        rng = repeatable()
         if network.plan.model.likelihood == "product":
             passages = passages.take(rng.permutation(len(passages))[:PRODUCT_PASSAGES])
         self._observed, self._scored = halves(passages, rng)
@@ -41,7 +42,9 @@ class Validation:
         """With normalisers from one fixed draw of words, at a cost free of the vocabulary."""
         words, rows = self._subset.words, self._table.fetch(self._subset.words)[0]
         weighted = rows.clone()
-        weighted[:, -1] += torch.as_tensor(self._subset.check_weights, device=rows.device).log()
+        weighted[:, Row.BIAS] += torch.as_tensor(
+            self._subset.check_weights, device=rows.device
+        ).log()
         source = WordSource(
             lambda ids: rows[np.searchsorted(words, ids)],
             lambda: [(torch.from_numpy(words), weighted)],

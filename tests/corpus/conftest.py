@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mist_dist.corpus import frames, shards, sources
+from mist_dist.corpus.build import shards
+from mist_dist.corpus.read import frames, sources
 
 
 @pytest.fixture
@@ -38,7 +39,7 @@ def small_pieces(monkeypatch):
     """Makes a small corpus span many pieces, merges, shards and blocks."""
     monkeypatch.setattr(frames, "PIECE_BYTES", 8000)
     monkeypatch.setattr(sources, "PIECE_TOKENS", 2000)
-    monkeypatch.setattr("mist_dist.corpus.counting.MERGE_WORDS", 300)
+    monkeypatch.setattr("mist_dist.corpus.build.counting.MERGE_WORDS", 300)
     monkeypatch.setattr(shards, "SHARD_TOKENS", 4000)
     monkeypatch.setattr(shards, "APPEND_TOKENS", 500)
     monkeypatch.setattr(shards, "BLOCK_TOKENS", 1000)

@@ -2,9 +2,9 @@
 
 from itertools import pairwise
 
+from mist_dist.corpus.build.prepare import prepare
 from mist_dist.corpus.documents import Documents
-from mist_dist.corpus.prepare import prepare
-from mist_dist.corpus.settings import DataSettings
+from mist_dist.settings.data import DataSettings
 
 
 def spelt(documents, summary):

@@ -4,12 +4,12 @@ from corpus_views import contents, training
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mist_dist.corpus.batches import MicroBatches
+from mist_dist.corpus.batches import BatchReader
+from mist_dist.corpus.build.prepare import prepare
 from mist_dist.corpus.dataset import Dataset
 from mist_dist.corpus.documents import Documents
-from mist_dist.corpus.prepare import prepare
 from mist_dist.corpus.ragged import distinct_per_row, offsets_of
-from mist_dist.corpus.settings import DataSettings
+from mist_dist.settings.data import DataSettings
 
 quick = settings(max_examples=80, derandomize=True, deadline=None)
 
@@ -47,7 +47,7 @@ def test_distinct_values_per_row(rows, scale):
 def test_every_passage_is_read_once_an_epoch(sizes, size, lanes):
     firsts = offsets_of(np.array(sizes))
     blocks = [numbered([2] * count, first) for count, first in zip(sizes, firsts, strict=False)]
-    batches = MicroBatches(Dataset(None, blocks, numbered([]), sum(sizes)), size, lanes, seed=0)
+    batches = BatchReader(Dataset(None, blocks, numbered([]), sum(sizes)), size, lanes, seed=0)
     steps = batches.steps_per_epoch
     for epoch in 0, 3:
         parts = [
@@ -60,23 +60,23 @@ def test_every_passage_is_read_once_an_epoch(sizes, size, lanes):
 
 def test_a_batch_depends_only_on_seed_step_and_lane(tmp_path, corpus, small_pieces):
     dataset = prepare(corpus, DataSettings(passage=10), out=tmp_path)
-    one_worker = MicroBatches(dataset, 50, 3, seed=0)
+    one_worker = BatchReader(dataset, 50, 3, seed=0)
     steps = one_worker.steps_per_epoch
     seen = {(s, lane): one_worker.get(s, lane) for s in range(2 * steps) for lane in range(3)}
     epoch = Documents.concat([batch for (step, _), batch in seen.items() if step < steps])
     assert contents(epoch, dataset.summary) == contents(training(dataset), dataset.summary)
     for step, lane in (steps + 2, 1), (0, 2), (steps - 1, 0):
-        resumed = MicroBatches(Dataset.open(tmp_path), 50, 3, seed=0).get(step, lane)
+        resumed = BatchReader(Dataset.open(tmp_path), 50, 3, seed=0).get(step, lane)
         assert resumed.words.tolist() == seen[step, lane].words.tolist()
     assert set(seen[0, 0].sources) != set(seen[steps, 0].sources)
-    assert set(seen[0, 0].sources) != set(MicroBatches(dataset, 50, 3, seed=1).get(0, 0).sources)
+    assert set(seen[0, 0].sources) != set(BatchReader(dataset, 50, 3, seed=1).get(0, 0).sources)
 
 
 def test_a_lane_reads_only_its_own_blocks_once(tmp_path, corpus, small_pieces, monkeypatch):
     dataset = prepare(corpus, DataSettings(passage=10), out=tmp_path)
     reads, read_block = [], dataset.block
     monkeypatch.setattr(dataset, "block", lambda index: reads.append(index) or read_block(index))
-    batches = MicroBatches(dataset, 20, 4, seed=0)
+    batches = BatchReader(dataset, 20, 4, seed=0)
     for step in range(batches.steps_per_epoch):
         batches.get(step, 1)
     assert len(reads) <= len(dataset.block_sizes) / 4 + 3  # two straddled, and one read ahead

@@ -4,11 +4,12 @@ import pandas as pd
 import pytest
 from corpus_views import training
 
+from mist_dist.corpus.build.prepare import prepare
 from mist_dist.corpus.dataset import Dataset
-from mist_dist.corpus.links import read_links
-from mist_dist.corpus.prepare import InMemory, prepare
-from mist_dist.corpus.settings import DataSettings
+from mist_dist.corpus.read.links import read_links
+from mist_dist.corpus.read.sources import InMemory
 from mist_dist.errors import InputError
+from mist_dist.settings.data import DataSettings
 
 FEATURES = {
     "score": [1.5, None, -2.0],

@@ -12,10 +12,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mist_dist import storage
-from mist_dist.corpus.prepare import prepare
-from mist_dist.corpus.settings import DataSettings
-from mist_dist.corpus.sources import read_rows
+from mist_dist.corpus.build.prepare import prepare
+from mist_dist.corpus.read.sources import read_rows
 from mist_dist.errors import InputError
+from mist_dist.settings.data import DataSettings
 
 EXPECTED = [
     (0, date(1790, 1, 8), ["peace", "trade", "navy", "budget"]),
@@ -201,7 +201,7 @@ def test_bad_files_are_refused_by_cause(tmp_path, name, content, message):
 
 
 def test_a_row_past_the_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr("mist_dist.corpus.cells.MOST_ROW_BYTES", 100_000)
+    monkeypatch.setattr("mist_dist.corpus.read.cells.MOST_ROW_BYTES", 100_000)
     (tmp_path / "rows.csv").write_text("time,text\n1," + "war " * 30_000 + "\n")
     with pytest.raises(InputError, match="over the limit of 100,000 bytes"):
         read(tmp_path / "rows.csv")

@@ -10,11 +10,12 @@ from corpus_views import contents, read, spelt, training
 from scipy import sparse
 
 from mist_dist import storage
+from mist_dist.corpus.build.prepare import prepare
 from mist_dist.corpus.dataset import Dataset
-from mist_dist.corpus.prepare import InMemory, prepare
-from mist_dist.corpus.settings import DataSettings
+from mist_dist.corpus.read.sources import InMemory
 from mist_dist.corpus.summary import CorpusSummary
 from mist_dist.errors import InputError
+from mist_dist.settings.data import DataSettings
 
 SETTINGS = DataSettings(min_df=2, passage=10, holdout=0.05)
 
@@ -80,7 +81,7 @@ def test_the_split_depends_on_the_seed_and_ids_alone(corpus, small_pieces):
 def test_the_split_is_capped_and_never_empty(corpus, small_pieces, monkeypatch):
     assert len(held_ids(corpus[:20], holdout=1e-9)) == 1
     assert held_ids(corpus[:19]) == held_ids(corpus, holdout=0) == set()
-    monkeypatch.setattr("mist_dist.corpus.holdout.MOST_TOKENS", 500)
+    monkeypatch.setattr("mist_dist.corpus.build.holdout.MOST_TOKENS", 500)
     assert 440 < len(prepare(corpus, DataSettings(holdout=0.5)).validation.words) <= 500
     assert held_ids(corpus) == held_ids(corpus[::-1])
 
@@ -180,7 +181,7 @@ def test_excerpts_begin_where_their_passage_does(tmp_path):
 
 
 def test_samples_are_seeded_training_passages(tmp_path, corpus, small_pieces, monkeypatch):
-    monkeypatch.setattr("mist_dist.corpus.passages.SAMPLE_PASSAGES", 50)
+    monkeypatch.setattr("mist_dist.corpus.build.passages.SAMPLE_PASSAGES", 50)
     dataset = prepare(corpus, SETTINGS, out=tmp_path)
     summary, sample = dataset.summary, dataset.sample(3000, seed=0)
     everything = contents(training(dataset), summary)
@@ -241,7 +242,7 @@ def test_damage_and_other_versions_are_refused(tmp_path, corpus):
 
 
 def test_progress_is_logged(corpus, caplog, monkeypatch):
-    monkeypatch.setattr("mist_dist.corpus.tasks.LOG_SECONDS", 0)
+    monkeypatch.setattr("mist_dist.progress.REPORT_SECONDS", 0)
     with caplog.at_level(logging.INFO, "mist_dist"):
         prepare(corpus, DataSettings(min_df=1))
     assert "reading documents: 600" in caplog.text
@@ -261,8 +262,8 @@ def test_a_dataset_on_s3(tmp_path, s3_bucket, corpus, small_pieces):
 def test_ray_workers_give_the_same_dataset(tmp_path, ray_cluster, corpus, monkeypatch):
     import ray
 
-    monkeypatch.setattr("mist_dist.corpus.frames.PIECE_BYTES", 8000)
-    monkeypatch.setattr("mist_dist.corpus.shards.SHARD_TOKENS", 4000)
+    monkeypatch.setattr("mist_dist.corpus.read.frames.PIECE_BYTES", 8000)
+    monkeypatch.setattr("mist_dist.corpus.build.shards.SHARD_TOKENS", 4000)
     texts = corpus.assign(text=corpus.text.str.join(" "))
     alone = prepare(texts, SETTINGS, out=tmp_path / "alone")
     with ray.init(ray_cluster.address, log_to_driver=False):

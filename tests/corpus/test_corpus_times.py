@@ -7,20 +7,21 @@ from corpus_views import read
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from mist_dist.corpus.build.prepare import prepare
 from mist_dist.corpus.columns import to_arrow
-from mist_dist.corpus.prepare import InMemory, prepare
-from mist_dist.corpus.settings import DataSettings
-from mist_dist.corpus.times import TimeSurvey
+from mist_dist.corpus.read.sources import InMemory
+from mist_dist.corpus.values.times import AxisFinder
 from mist_dist.errors import InputError
+from mist_dist.settings.data import DataSettings
 
 quick = settings(max_examples=60, derandomize=True, deadline=None)
 
 
 def axis_of(*pieces, **options):
-    survey = TimeSurvey(**options)
+    finder = AxisFinder(**options)
     for values in pieces:
-        survey.add(to_arrow(values))
-    return survey.axis()
+        finder.add(to_arrow(values))
+    return finder.axis()
 
 
 def shown(values, **options):

@@ -6,10 +6,10 @@ from corpus_views import read
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mist_dist.corpus.prepare import InMemory
-from mist_dist.corpus.settings import DataSettings
-from mist_dist.corpus.tokenizer import tokenize
+from mist_dist.corpus.read.sources import InMemory
+from mist_dist.corpus.text.tokenizer import tokenize
 from mist_dist.errors import InputError
+from mist_dist.settings.data import DataSettings
 
 
 def words(*texts, **options):
@@ -95,7 +95,7 @@ def test_limits(monkeypatch):
     assert words("war " + "x" * 101) == [["war"]]
     with pytest.raises(InputError, match="1,001 bytes, and the limit is 1,000"):
         words(["x" * 1001])
-    monkeypatch.setattr("mist_dist.corpus.tokens.MOST_DOCUMENT_BYTES", 10)
+    monkeypatch.setattr("mist_dist.corpus.text.tokens.MOST_DOCUMENT_BYTES", 10)
     with pytest.raises(InputError, match="document 1 has 13 bytes, and the limit is 10"):
         words("war", "war and peace")
 

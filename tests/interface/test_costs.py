@@ -14,18 +14,17 @@ from scipy import sparse
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from mist_dist import Mist
-from mist_dist.corpus import tasks
-from mist_dist.corpus.prepare import InMemory, prepare
-from mist_dist.corpus.settings import DataSettings
-from mist_dist.model.settings import ModelSettings, TrainSettings
+from mist_dist import Mist, progress
+from mist_dist.corpus.build.prepare import prepare
+from mist_dist.corpus.read.sources import InMemory
 from mist_dist.parallel.group import Group
-from mist_dist.training import progress
+from mist_dist.settings.data import DataSettings
+from mist_dist.settings.model import ModelSettings, TrainSettings
 from mist_dist.training.trainer import Trainer
 
 PEAK = (
     "import sys; from mist_dist.cli import main; status = main(sys.argv[1:]); "
-    "from mist_dist.training.resources import peak_memory; print(peak_memory()); sys.exit(status)"
+    "from mist_dist.service.resources import peak_memory; print(peak_memory()); sys.exit(status)"
 )
 
 
@@ -90,7 +89,6 @@ def test_a_wide_corpus_trains_within_2_gb_and_its_shares_are_streamed(tmp_path):
 
 def test_training_and_scoring_say_how_fast_they_go(monkeypatch, caplog):
     monkeypatch.setattr(progress, "REPORT_SECONDS", 0)
-    monkeypatch.setattr(tasks, "LOG_SECONDS", 0)
     monkeypatch.setattr(logging.getLogger("mist_dist"), "propagate", True)
     with caplog.at_level(logging.INFO, "mist_dist"):
         Mist(4, epochs=0.2).fit_transform(*trending_corpus(500))

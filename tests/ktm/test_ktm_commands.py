@@ -12,7 +12,7 @@ from mist_dist import KernelTopicModel, load
 from mist_dist.cli import main
 from mist_dist.config import load_settings
 from mist_dist.errors import InputError
-from mist_dist.metadata.formula import parse
+from mist_dist.model.prevalence.formula import parse
 
 QUICK = "model.kind=ktm", "model.topics=4", "train.epochs=1", "tracking.enabled=false"
 FEATURES = "party", "age", "coin", "tags", "home", "born"

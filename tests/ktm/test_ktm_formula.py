@@ -8,7 +8,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from mist_dist.errors import InputError
-from mist_dist.metadata.formula import MOST_FACTORS, Factor, parse
+from mist_dist.model.prevalence.formula import MOST_FACTORS, Factor, parse
 
 PRIMES = {"time": 2, "party": 3, "née": 5, "home town": 7, "a+b": 11}
 

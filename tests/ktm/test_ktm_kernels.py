@@ -9,16 +9,17 @@ from scipy.sparse.csgraph import shortest_path
 from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 from sklearn.metrics.pairwise import haversine_distances
 
+from mist_dist.corpus.build.prepare import prepare
 from mist_dist.corpus.documents import Documents
-from mist_dist.corpus.prepare import InMemory, prepare
-from mist_dist.corpus.settings import DataSettings
+from mist_dist.corpus.read.sources import InMemory
 from mist_dist.errors import InputError
 from mist_dist.gp.matrix_normal import MatrixNormal
-from mist_dist.metadata.design import MetadataDesign
-from mist_dist.metadata.survey import TERM_FEATURES, plan_metadata
-from mist_dist.model.prevalence import FIRST_SCALE
-from mist_dist.model.settings import ModelSettings
+from mist_dist.model.prevalence.combinations import MetadataDesign
+from mist_dist.model.prevalence.design import FIRST_SCALE
+from mist_dist.model.prevalence.planning import TERM_FEATURES, plan_metadata
 from mist_dist.parallel.group import Group
+from mist_dist.settings.data import DataSettings
+from mist_dist.settings.model import ModelSettings
 
 VARIANCE = FIRST_SCALE**2
 

@@ -16,7 +16,7 @@ from scipy.special import softmax
 
 from mist_dist import KernelTopicModel, Mist
 from mist_dist.errors import InputError
-from mist_dist.model.prevalence import FIRST_SCALE
+from mist_dist.model.prevalence.design import FIRST_SCALE
 
 
 @pytest.fixture(scope="module")

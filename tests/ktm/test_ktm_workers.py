@@ -6,10 +6,11 @@ import torch
 from ktm_corpora import communities, party_and_age
 from ranks import on_ranks
 
-from mist_dist.corpus.prepare import InMemory, prepare
-from mist_dist.corpus.settings import DataSettings
-from mist_dist.model.settings import ModelSettings, TrainSettings
+from mist_dist.corpus.build.prepare import prepare
+from mist_dist.corpus.read.sources import InMemory
 from mist_dist.parallel.group import Group
+from mist_dist.settings.data import DataSettings
+from mist_dist.settings.model import ModelSettings, TrainSettings
 from mist_dist.training.checkpoint import Checkpoint, write_checkpoint
 from mist_dist.training.trainer import Trainer
 

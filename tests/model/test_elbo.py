@@ -5,8 +5,8 @@ import pytest
 from scipy.special import logsumexp, softmax
 
 from mist_dist import Mist
-from mist_dist.model.mixture import FLOOR, LEAST_CONCENTRATION
-from mist_dist.model.product import SPREAD
+from mist_dist.model.likelihood.mixture import FLOOR, LEAST_CONCENTRATION
+from mist_dist.model.likelihood.product import SPREAD
 from mist_dist.model.sampling import WordSampler
 from mist_dist.model.trajectories import LEVEL
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import torch
 
-from mist_dist.model.likelihood import normaliser_bound
+from mist_dist.model.likelihood.base import normaliser_bound
+from mist_dist.model.likelihood.softmax import SampledSoftmax, Workspace
 from mist_dist.model.sampling import WordSampler
-from mist_dist.model.softmax import SampledSoftmax, Workspace
 
 WORDS, PASSAGES, LENGTH, BATCH, SIZE = 1500, 600, 8, 12, 5
 

@@ -10,13 +10,14 @@ import torch
 from planted import trending_corpus
 from ranks import on_ranks
 
-from mist_dist.analysis.fitted import Fitted
-from mist_dist.corpus.prepare import InMemory, prepare
-from mist_dist.corpus.settings import DataSettings
-from mist_dist.model.settings import ModelSettings, TrainSettings
+from mist_dist.corpus.build.prepare import prepare
+from mist_dist.corpus.read.sources import InMemory
 from mist_dist.parallel.group import Group
 from mist_dist.parallel.table import WordTable
+from mist_dist.settings.data import DataSettings
+from mist_dist.settings.model import ModelSettings, TrainSettings
 from mist_dist.training.checkpoint import Checkpoint, write_checkpoint
+from mist_dist.training.fitted import Fitted
 from mist_dist.training.loop import run_loop
 from mist_dist.training.trainer import Trainer
 
@@ -63,7 +64,7 @@ def test_a_step_on_several_ranks_is_the_step_of_one_process(size):
 def test_an_update_on_two_ranks_is_that_of_one_process(tmp_path):
     trainer = trainer_on(Group(), "mixture")
     run_loop(trainer)
-    Fitted.of(trainer).save(tmp_path)
+    trainer.fitted().save(tmp_path)
     expected = one_step_of_an_update(Group(), tmp_path)
     for found in on_ranks(2, one_step_of_an_update, tmp_path):
         assert found == pytest.approx(expected, abs=1e-3)

@@ -7,8 +7,8 @@ from mist_dist import load
 from mist_dist.cli import main
 from mist_dist.config import load_settings
 from mist_dist.errors import InputError
+from mist_dist.service import run
 from mist_dist.sweep import recommend, sweep
-from mist_dist.training import run
 
 UNTRACKED = ["train.epochs=1", "tracking.enabled=false"]
 

@@ -16,12 +16,12 @@ import torch.multiprocessing
 
 from mist_dist.errors import InputError
 from mist_dist.parallel.group import Group
+from mist_dist.settings.service import CheckpointSettings
+from mist_dist.storage.formats import DamagedFile
+from mist_dist.storage.scratch import scratch_folder
 from mist_dist.training import manifest
 from mist_dist.training.checkpoint import Checkpoint, write_checkpoint
-from mist_dist.training.manifest import DamagedCheckpoint
 from mist_dist.training.saves import Saves, saved_names
-from mist_dist.training.scratch import scratch_folder
-from mist_dist.training.settings import CheckpointSettings
 from mist_dist.training.state import State
 
 WORDS = 103
@@ -124,7 +124,7 @@ def test_every_reader_notices_damage(tmp_path, damage):
         lambda: checkpoint.read_share(Group(), {"rows": torch.empty(WORDS, 4)}),
     ]
     for read in readers:
-        with pytest.raises(DamagedCheckpoint, match=r"\.safetensors is (damaged|missing)"):
+        with pytest.raises(DamagedFile, match=r"\.safetensors is (damaged|missing)"):
             read()
 
 
@@ -164,7 +164,7 @@ def test_only_whole_checkpoints_count_towards_those_kept(tmp_path, caplog):
 
 
 def test_what_a_killed_upload_left_on_disk_is_removed(tmp_path, monkeypatch):
-    killed = "from mist_dist.training.scratch import *; kept = scratch_folder(); os._exit(9)"
+    killed = "from mist_dist.storage.scratch import *; kept = scratch_folder(); os._exit(9)"
     subprocess.run([sys.executable, "-c", killed], env=os.environ | {"TMPDIR": str(tmp_path)})
     assert len(list(tmp_path.iterdir())) == 1
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))

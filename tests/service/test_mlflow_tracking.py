@@ -6,8 +6,8 @@ import time
 import pytest
 from harness import Gate, logged_steps, tracked_run, until
 
-from mist_dist.training.settings import TrackingSettings
-from mist_dist.training.tracking import Tracker, has_unsent
+from mist_dist.service.tracking.tracker import Tracker, has_unsent
+from mist_dist.settings.service import TrackingSettings
 
 pytestmark = pytest.mark.services
 

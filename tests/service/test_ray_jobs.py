@@ -13,10 +13,10 @@ from harness import CHARTED, Command, Gate, braked, logged_steps, mist, tracked_
 from mist_dist import storage
 from mist_dist.config import load_settings
 from mist_dist.errors import InputError
+from mist_dist.service.ray.submit import show_job, stop_job, submit
+from mist_dist.service.run import train
 from mist_dist.training.checkpoint import Checkpoint
-from mist_dist.training.run import train
 from mist_dist.training.saves import saved_names
-from mist_dist.training.submit import show_job, stop_job, submit
 
 pytestmark = pytest.mark.services
 

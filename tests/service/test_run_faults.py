@@ -12,12 +12,11 @@ from harness import CHARTED, Command, Gate, braked, logged_steps, mist, tracked_
 
 from mist_dist import storage
 from mist_dist.config import load_settings
-from mist_dist.errors import InputError
-from mist_dist.training import worker
+from mist_dist.errors import InputError, RunError
+from mist_dist.service import worker
+from mist_dist.service.run import train
 from mist_dist.training.checkpoint import Checkpoint
-from mist_dist.training.endings import RunError
 from mist_dist.training.memory import Memory
-from mist_dist.training.run import train
 from mist_dist.training.saves import saved_names
 
 SETTINGS = [
@@ -203,7 +202,7 @@ def test_what_mlflow_missed_is_sent_later(planted_file, mlflow_server, tmp_path,
         with gate.shut():
             metrics = train_here(planted_file, tmp_path / "run", *more, "tracking.wait_seconds=0")
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-            patch.setattr("mist_dist.training.run.attach_results", interrupt)
+            patch.setattr("mist_dist.service.run.attach_results", interrupt)
             train_here(planted_file, tmp_path / "run", *more)
         with pytest.raises(InputError, match="finished"):
             train_here(planted_file, tmp_path / "run", *more)

@@ -7,7 +7,7 @@ import pytest
 
 from mist_dist import storage
 from mist_dist.errors import InputError
-from mist_dist.training import lock
+from mist_dist.service import lock
 from mist_dist.training.layout import RunFolder
 
 

@@ -5,7 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from harness import Gate, until
 
-from mist_dist import s3, storage
+from mist_dist import storage
+from mist_dist.storage import s3
 
 pytestmark = pytest.mark.services
 

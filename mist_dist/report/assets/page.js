@@ -109,7 +109,7 @@ function showWords(place) {
   if (byId("words-time")) {
     byId("words-time").value = place;
     byId("words-at").textContent = data.captions[place];
-    const x = data.survey.times[place];
+    const x = data.rankings.times[place];
     const line = { color: data.theme.font.color, width: 1, dash: "dot" };
     extra.shapes = [{ type: "line", x0: x, x1: x, yref: "paper", y0: 0, y1: 1, line }];
   }
@@ -173,7 +173,7 @@ function showWord(word) {
   const lines = own.map((topic, place) => ({ ...mark(topic), values: wordPaths(word, place) }));
   const layers = lines.map((line) => ({
     ...line,
-    values: line.values.map((value, time) => value * topics[line.topic].surveyed[time]),
+    values: line.values.map((value, time) => value * topics[line.topic].shares_at_rankings[time]),
   }));
   const rest = wordPaths(word, own.length).map((total, time) =>
     Math.max(0, layers.reduce((left, layer) => left - layer.values[time], total)),
@@ -181,13 +181,13 @@ function showWord(word) {
   const series = [...layers, { ...data.other_topics, values: rest }];
   document.querySelector(".word").textContent = searched[word];
   if (timed) {
-    draw(byId("usage"), { ...data.survey, series });
+    draw(byId("usage"), { ...data.rankings, series });
   } else {
     const column = (key) => series.flatMap((layer) => layer[key]);
     const bars = { name: "", names: column("name"), colour: column("colour"), topics: column("topic") };
     draw(byId("usage"), { kind: "sizes", series: [{ ...bars, values: column("values") }] });
   }
-  draw(byId("trajectory"), { ...data.survey, kind: "trajectory", series: lines });
+  draw(byId("trajectory"), { ...data.rankings, kind: "trajectory", series: lines });
   byId("neighbours").replaceChildren(...neighbours(word).map(chip));
 }
 

@@ -1,0 +1,182 @@
+"""What each command does. Each imports only what it needs, since torch takes a second or two."""
+
+import json
+from argparse import Namespace
+from collections.abc import Callable
+from importlib.resources import files
+from typing import TYPE_CHECKING, Any
+
+from mist_dist import storage
+from mist_dist.cli import output
+from mist_dist.config import flatten, load_settings
+from mist_dist.corpus.values.escaping import printable
+from mist_dist.errors import InputError, require
+from mist_dist.settings import Settings
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from mist_dist.training.fitted import Fitted
+
+# The data settings that say how a file is laid out. The others belong to the trained model.
+LAYOUT_KEYS = ("text", "time", "id", "encoding", "sheet", "date_format", "day_first", "links")
+
+
+def train(args: Namespace) -> None:
+    _train(args, load_settings(args.config, args.settings), None)
+
+
+def example(args: Namespace) -> None:
+    args.corpus = str(files("mist_dist") / "data" / "sotu.parquet")
+    train(args)
+
+
+def update(args: Namespace) -> None:
+    from mist_dist.training.update import inherit
+
+    settings, named = load_settings(args.config, args.settings), _keys(args)
+    _train(args, inherit(settings, _fitted(args.run), named), args.run)
+
+
+def prepare(args: Namespace) -> None:
+    from mist_dist.service.preparing import prepare_dataset
+
+    dataset = prepare_dataset(args.corpus, args.out, load_settings(args.config, args.settings))
+    summary, dropped = dataset.summary, len(dataset.dropped)
+    counts = {"rows": dataset.rows, "kept": dataset.rows - dropped, "dropped": dropped}
+    sizes = {"words": len(summary.vocabulary), "passages": summary.passages}
+    print(json.dumps(counts | sizes | {"tokens": summary.tokens}))
+
+
+def submit(args: Namespace) -> int:
+    from mist_dist.service.ray import submit
+
+    settings = load_settings(args.config, args.settings)
+    return submit.submit(args.corpus, args.out, settings, args.address, args.detach)
+
+
+def job(args: Namespace) -> int:
+    from mist_dist.service.ray.submit import show_job, stop_job
+
+    return (show_job if args.action == "show" else stop_job)(args.address, args.job)
+
+
+def sweep(args: Namespace) -> None:
+    from mist_dist.sweep import sweep
+
+    counts = args.topics.split(",")
+    listed = all(count.strip().isdecimal() for count in counts)
+    require(listed, "--topics", "numbers such as 10,20,40", args.topics)
+    settings = load_settings(args.config, args.settings)
+    table, recommendation = sweep(args.corpus, args.out, list(map(int, counts)), settings)
+    output.emit(table, None)
+    print(recommendation)
+
+
+def topics(args: Namespace) -> None:
+    from mist_dist.analysis.topics import topic_words
+
+    output.check_destination(args.out)
+    table = topic_words(_fitted(args.run), args.at, args.top, args.relevance)
+    if args.out:
+        return output.emit(table, args.out)
+    for (topic, time), rows in table.groupby(["topic", "time"], sort=False, dropna=False):
+        pairs = zip(rows["word"], rows["probability"], strict=True)
+        words = printable(", ".join(f"{word} {chance:.3f}" for word, chance in pairs))
+        print(f"topic {topic:<3} {'' if rows['time'].isna().all() else time}  {words}")
+
+
+def trends(args: Namespace) -> None:
+    from mist_dist.analysis.trends import trends
+
+    _answer(args, trends, args.at, args.by, args.level)
+
+
+def correlations(args: Namespace) -> None:
+    from mist_dist.analysis.trends import correlations
+
+    _answer(args, correlations, args.at)
+
+
+def effects(args: Namespace) -> None:
+    from mist_dist.analysis.effects import effects
+
+    _answer(args, effects, args.level)
+
+
+def trajectory(args: Namespace) -> None:
+    from mist_dist.analysis.words import word_trajectory
+
+    _answer(args, word_trajectory, args.word, args.topic, args.at, args.by, args.level)
+
+
+def nearest(args: Namespace) -> None:
+    from mist_dist.analysis.words import nearest_words
+
+    _answer(args, nearest_words, args.word, args.top)
+
+
+def word_correlations(args: Namespace) -> None:
+    from mist_dist.analysis.words import word_correlations
+
+    _answer(args, word_correlations, args.words)
+
+
+def infer(args: Namespace) -> None:
+    from mist_dist.analysis.documents import share_tables
+
+    output.emit_pieces(share_tables(_fitted(args.run), args.corpus, **_layout(args)), args.out)
+
+
+def predict(args: Namespace) -> None:
+    from mist_dist.analysis.without_text import predicted_shares
+
+    pieces = predicted_shares(_fitted(args.run), args.corpus, args.level, **_layout(args))
+    output.emit_pieces(pieces, args.out)
+
+
+def evaluate(args: Namespace) -> None:
+    from mist_dist.analysis.evaluation import evaluate
+
+    fitted = _fitted(args.run)
+    pieces = fitted.summary.encode(args.corpus, **_layout(args))
+    print(json.dumps(evaluate(fitted, (piece.documents for piece in pieces))))
+
+
+def report(args: Namespace) -> None:
+    from mist_dist.report import render
+
+    require(args.out.lower().endswith((".html", ".htm")), "--out", "an .html file", args.out)
+    storage.write_bytes(args.out, render(_fitted(args.run)).encode())
+
+
+def _train(args: Namespace, settings: Settings, base: str | None) -> None:
+    from mist_dist.analysis.overview import describe
+    from mist_dist.service import run
+
+    run.train(args.corpus, args.out, settings, base)
+    print(describe(_fitted(args.out)))
+
+
+def _keys(args: Namespace) -> list[str]:
+    return [override.partition("=")[0] for override in args.settings]
+
+
+def _fitted(run: str) -> "Fitted":
+    from mist_dist.training.fitted import Fitted
+
+    return Fitted.load(run)
+
+
+def _answer(args: Namespace, question: Callable[..., "pd.DataFrame"], *details: Any) -> None:
+    output.check_destination(args.out)
+    output.emit(question(_fitted(args.run), *details), args.out)
+
+
+def _layout(args: Namespace) -> dict[str, Any]:
+    """The data settings given on the command line, for reading a corpus with a trained model."""
+    values, given = flatten(load_settings(None, args.settings)), _keys(args)
+    allowed = [f"data.{key}" for key in LAYOUT_KEYS]
+    if fixed := [key for key in given if key not in allowed]:
+        raise InputError(f"{fixed[0]} was fixed by training. Here you may set {', '.join(allowed)}")
+    return {key.removeprefix("data."): values[key] for key in given}

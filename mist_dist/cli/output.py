@@ -1,0 +1,74 @@
+"""Results on their way to a terminal or a file."""
+
+import sys
+import tempfile
+from collections.abc import Iterable
+from itertools import chain
+from pathlib import Path
+from typing import IO
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet as pq
+
+from mist_dist import storage
+from mist_dist.corpus.values.escaping import formula_safe, printable
+from mist_dist.errors import InputError, require
+
+
+def check_destination(out: str | None) -> None:
+    known = out is None or out.lower().endswith((".csv", ".parquet"))
+    require(known, "--out", "a .csv or .parquet file", out)
+
+
+def emit(table: pd.DataFrame, out: str | None) -> None:
+    emit_pieces([pa.Table.from_pandas(table, preserve_index=False)], out)
+
+
+def emit_pieces(pieces: Iterable[pa.Table], out: str | None) -> None:
+    """Print a table, or write it to `out`. A file appears only once it is whole."""
+    check_destination(out)
+    pieces = iter(pieces)
+    first = next(pieces, None)
+    if first is None:
+        raise InputError("the input has no rows")
+    if out is None:
+        for piece in chain([first], pieces):
+            _print(piece.to_pandas(), header=piece is first)
+        return
+    with tempfile.TemporaryDirectory(prefix="mist-") as folder:
+        staged = Path(folder, "table")
+        with staged.open("wb") as file:
+            write = _write_csv if out.lower().endswith(".csv") else _write_parquet
+            write(first, pieces, file)
+        _publish(staged, out)
+
+
+def _print(table: pd.DataFrame, header: bool) -> None:
+    text = {name: table[name].map(lambda cell: printable(str(cell))) for name in table}
+    numbers = table.drop(columns=["id", "time", "value"], errors="ignore").select_dtypes("float")
+    rounded = {name: numbers[name].map("{:.4g}".format) for name in numbers}
+    sys.stdout.write(pd.DataFrame(text | rounded).to_string(index=False, header=header) + "\n")
+
+
+def _write_parquet(first: pa.Table, rest: Iterable[pa.Table], file: IO[bytes]) -> None:
+    with pq.ParquetWriter(file, first.schema, use_dictionary=False) as writer:
+        for piece in chain([first], rest):
+            writer.write_table(piece.cast(first.schema))
+
+
+def _write_csv(first: pa.Table, rest: Iterable[pa.Table], file: IO[bytes]) -> None:
+    for piece in chain([first], rest):
+        columns = [formula_safe(c) if _is_text(c.type) else c for c in piece.columns]
+        options = pyarrow.csv.WriteOptions(include_header=piece is first, quoting_header="none")
+        pyarrow.csv.write_csv(pa.table(columns, piece.column_names), file, options)
+
+
+def _is_text(kind: pa.DataType) -> bool:
+    return pa.types.is_string(kind) or pa.types.is_large_string(kind)
+
+
+def _publish(staged: Path, out: str) -> None:
+    with pa.memory_map(str(staged)) as mapped:
+        storage.write_bytes(out, memoryview(mapped.read_buffer()))

@@ -1,0 +1,1 @@
+"""What `mist prepare` runs: counting, passages, the holdout and shards."""

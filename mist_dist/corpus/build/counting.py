@@ -1,0 +1,86 @@
+"""Counting words across the pieces of a corpus, and choosing the vocabulary."""
+
+import numpy as np
+import pyarrow as pa
+
+from mist_dist.errors import InputError
+from mist_dist.settings.data import DataSettings
+
+MERGE_WORDS = 250_000  # the fewest words worth a merge
+
+
+class WordCounter:
+    """Numbers words in order of first appearance, after those of `known`.
+
+    Pieces wait until their words are as many as the table's, then join it together. That keeps
+    the total work linear, and the memory within a small multiple of the vocabulary.
+    """
+
+    def __init__(self, known: pa.Array | None = None) -> None:
+        self.words = pa.array([], pa.string()) if known is None else known
+        self.known = len(self.words)
+        self.counts = np.zeros(self.known, np.int64)
+        self.document_counts = np.zeros(self.known, np.int64)
+        self._waiting: list[tuple[pa.Array, np.ndarray, np.ndarray]] = []
+
+    def add(
+        self, words: pa.Array, counts: np.ndarray, document_counts: np.ndarray
+    ) -> list[np.ndarray]:
+        """Count a piece's distinct words. Returns what `merge` does, if it was time for one."""
+        self._waiting.append((words, counts, document_counts))
+        waiting = sum(len(piece[0]) for piece in self._waiting)
+        return self.merge() if waiting >= max(MERGE_WORDS, len(self.words)) else []
+
+    def merge(self) -> list[np.ndarray]:
+        """For each piece added since the last merge, the numbers of its words."""
+        waiting, self._waiting = self._waiting, []
+        if not waiting:
+            return []
+        start = len(self.words)
+        coded = pa.concat_arrays([self.words, *(piece[0] for piece in waiting)]).dictionary_encode()
+        self.words, codes = coded.dictionary, coded.indices.to_numpy()
+        self.counts = np.pad(self.counts, (0, len(self.words) - start))
+        self.document_counts = np.pad(self.document_counts, (0, len(self.words) - start))
+        numbers = []
+        for words, counts, document_counts in waiting:
+            numbers.append(codes[start : start + len(words)])
+            self.counts[numbers[-1]] += counts
+            self.document_counts[numbers[-1]] += document_counts
+            start += len(words)
+        return numbers
+
+    def choose(self, settings: DataSettings) -> np.ndarray:
+        """A mask of the words to keep: all the known ones, and new ones that are common enough."""
+        kept = self.document_counts >= (settings.min_df or 1)
+        kept[: self.known] = False
+        if settings.max_words is not None:
+            room = max(0, settings.max_words - self.known)
+            kept[commonest_first(np.flatnonzero(kept), self.counts)[room:]] = False
+        kept[: self.known] = True
+        if not self.counts.any():
+            raise InputError(
+                f"the column {settings.text!r} holds no words, once stop words and numbers are "
+                "dropped: check data.text and data.language"
+            )
+        if not self.counts[kept].any():
+            raise InputError(
+                f"no word occurs in data.min_df={settings.min_df} documents: lower it to "
+                f"{self.document_counts.max()} or less"
+            )
+        return kept
+
+
+def commonest_first(numbers: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Word numbers by falling count, then by number. Sorting packed keys beats an argsort."""
+    bits = len(counts).bit_length()
+    keys = np.sort((-counts[numbers] << bits) | numbers)
+    return keys & ((1 << bits) - 1)
+
+
+def default_min_df(documents: int, tokens: int) -> int:
+    """Small corpora need every word they have; in large ones, rare words are mostly noise."""
+    if documents < 20 or tokens < 5_000:
+        return 1
+    if documents < 100 or tokens < 100_000:
+        return 2
+    return 3 if documents < 1_000 or tokens < 1_000_000 else 5

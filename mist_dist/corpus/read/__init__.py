@@ -1,0 +1,1 @@
+"""Formats: from a file, or from memory, to columns."""

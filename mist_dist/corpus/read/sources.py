@@ -1,0 +1,216 @@
+"""Any corpus as a stream of tables with the same column names.
+
+Each table has `row` (the number of the input row) and `text` (strings or token lists), and where
+the corpus has them `id`, `time` and one column of strings per feature, named FEATURE + its name.
+"""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from scipy import sparse
+
+from mist_dist.corpus.columns import as_text, is_list, is_missing, to_arrow
+from mist_dist.corpus.ragged import offsets_of, spans, to_lists
+from mist_dist.corpus.read.files import read_files
+from mist_dist.corpus.read.frames import PIECE_BYTES, WantedColumn, even_pieces, pick_columns
+from mist_dist.errors import InputError
+from mist_dist.settings.data import DataSettings
+from mist_dist.streams import repeatable
+
+FEATURE = "feature:"
+PIECE_TOKENS = 1 << 20
+MOST_DOCUMENT_TOKENS = 20_000_000
+
+
+@dataclass(frozen=True)
+class InMemory:
+    """A corpus held in Python objects, all in the same order.
+
+    Attributes:
+        documents: strings, token lists (used untouched), or sparse counts, documents × words.
+        times: numbers or dates in any spelling.
+        metadata: a DataFrame. Its features are `data.features`, or else all its other columns.
+        links: a DataFrame or file with columns source and target, or pairs of ids.
+        ids: by default the metadata's id column, or else the row numbers.
+        vocabulary: the words of a count matrix's columns; by default their numbers.
+    """
+
+    documents: Any
+    times: Any = None
+    metadata: Any = None
+    links: Any = None
+    ids: Any = None
+    vocabulary: Any = None
+
+
+def with_default_features(source: Any, settings: DataSettings) -> DataSettings:
+    """Metadata passed in Python is all meant as features, unless some are named."""
+    if not isinstance(source, InMemory) or source.metadata is None or settings.features:
+        return settings
+    roles = {"id", settings.id.casefold(), settings.text.casefold()}
+    if source.times is not None:
+        roles.add(settings.time.casefold())
+    names = [str(name) for name in _frame(source.metadata).columns]
+    return replace(settings, features=[name for name in names if name.casefold() not in roles])
+
+
+def read_rows(
+    source: Any, settings: DataSettings, needs_time: bool, needs_text: bool = True
+) -> Iterator[pa.Table]:
+    """The rows of a path, URL, folder, glob, DataFrame or `InMemory`, a few megabytes at a time."""
+    defaults = DataSettings()
+    columns = [
+        WantedColumn("text", settings.text, "data.text"),
+        WantedColumn(
+            "time", settings.time, "data.time", needs_time or settings.time != defaults.time
+        ),
+        WantedColumn("id", settings.id, "data.id", settings.id != defaults.id),
+        *(WantedColumn(FEATURE + name, name, "data.features") for name in settings.features),
+    ]
+    if isinstance(source, InMemory):
+        tables = _read_memory(source, columns[2:], needs_time)
+    elif not needs_text:
+        tables = _read_without_text(source, columns[1:], settings)
+    else:
+        tables = even_pieces(_read_tables(source, columns, settings))
+    first = 0
+    for table in tables:
+        if len(table):
+            yield table.append_column("row", pa.array(np.arange(first, first + len(table))))
+            first += len(table)
+
+
+def column(rows: pa.Table, name: str) -> pa.Array | None:
+    return to_arrow(rows[name]) if name in rows.column_names else None
+
+
+def _read_tables(
+    source: Any, columns: list[WantedColumn], settings: DataSettings
+) -> Iterator[pa.Table]:
+    if isinstance(source, pd.DataFrame | pa.Table):
+        return iter([pick_columns(source, columns)])
+    if isinstance(source, str | os.PathLike):
+        return read_files(os.fspath(source), columns, settings)
+    raise InputError(f"a corpus must be a path or a DataFrame, not {type(source).__name__}")
+
+
+def _read_without_text(
+    source: Any, columns: list[WantedColumn], settings: DataSettings
+) -> Iterator[pa.Table]:
+    """Every row gets an empty text. The id must be there if no other column has to."""
+    if not any(each.required for each in columns):
+        columns = [replace(each, required=each.key == "id") for each in columns]
+    tables = _read_tables(source, columns, settings)
+    return even_pieces(table.append_column("text", pa.repeat("", len(table))) for table in tables)
+
+
+def _frame(metadata: Any) -> pd.DataFrame:
+    return metadata.to_pandas() if isinstance(metadata, pa.Table) else pd.DataFrame(metadata)
+
+
+def _read_memory(
+    source: InMemory, columns: list[WantedColumn], needs_time: bool
+) -> Iterator[pa.Table]:
+    documents = source.documents
+    if sparse.issparse(documents):
+        count, pieces = documents.shape[0], _matrix_pieces(documents, source.vocabulary)
+    elif isinstance(documents, np.ndarray) and documents.dtype.kind in "biuf":
+        raise InputError("pass word counts as a scipy sparse matrix, not a dense array")
+    elif isinstance(documents, str | bytes | pd.DataFrame) or not hasattr(documents, "__iter__"):
+        raise InputError(
+            "documents must be a list of strings, a list of token lists or a sparse count "
+            f"matrix, not {type(documents).__name__}"
+        )
+    else:
+        if isinstance(documents, pa.Array | pa.ChunkedArray):
+            documents = documents.to_pylist()
+        documents = documents if isinstance(documents, list) else list(documents)
+        count, pieces = len(documents), _list_pieces(documents)
+
+    others = {}
+    if source.metadata is not None:
+        wanted = [replace(columns[0], required=False), *columns[1:]]
+        table = pick_columns(_frame(source.metadata), wanted)
+        others = {name: table[name] for name in table.column_names}
+    elif columns[1:]:
+        names = ", ".join(feature.name for feature in columns[1:])
+        raise InputError(f"metadata is needed, with the features {names}")
+    if source.times is None and needs_time:
+        raise InputError("times are needed: give one number or date for each document")
+    for name, values in ("time", source.times), ("id", source.ids):
+        if values is not None:
+            if isinstance(values, str) or not hasattr(values, "__len__"):
+                raise InputError(f"{name}s must be a list with one per document, not {values!r}")
+            others[name] = to_arrow(values)
+    for name, values in others.items():
+        if len(values) != count:
+            what = "rows of metadata" if name.startswith(FEATURE) else f"{name}s"
+            raise InputError(f"there are {count:,} documents but {len(values):,} {what}")
+
+    first = 0
+    for text in pieces:
+        yield pa.table({"text": text} | {k: v.slice(first, len(text)) for k, v in others.items()})
+        first += len(text)
+
+
+def _list_pieces(documents: list[Any]) -> Iterator[pa.Array]:
+    probes = [d for d in documents[:: len(documents) // 256 + 1] if hasattr(d, "__len__")]
+    size = PIECE_BYTES if probes and isinstance(probes[0], str) else PIECE_TOKENS
+    step = max(1, size * (len(probes) + 1) // (sum(map(len, probes)) + len(probes) + 1))
+    for start in range(0, len(documents), step):
+        piece = documents[start : start + step]
+        kinds = set(map(type, piece))
+        if kinds <= {list, tuple}:
+            try:
+                yield pa.array(piece, pa.list_(pa.string()))
+                continue
+            except (pa.ArrowException, UnicodeError):
+                pass  # tokens that are not strings
+        yield _mixed_piece(piece, start)
+
+
+def _mixed_piece(documents: list[Any], first: int) -> pa.Array:
+    present = [document for document in documents if not is_missing(document)]
+    if all(isinstance(document, str | bytes) for document in present):
+        return as_text(to_arrow(documents))
+    for row, document in enumerate(documents, first):
+        if not (is_missing(document) or isinstance(document, list | tuple | np.ndarray)):
+            raise InputError(
+                f"documents must be all strings or all token lists, but number {row} is "
+                f"{document!r:.60}"
+            )
+    lists = [() if is_missing(document) else document for document in documents]
+    tokens = to_arrow([token for document in lists for token in document])
+    if is_list(tokens.type) or pa.types.is_floating(tokens.type):
+        raise InputError("tokens must be strings; pass word counts as a scipy sparse matrix")
+    return to_lists(as_text(tokens), offsets_of(np.array([len(document) for document in lists])))
+
+
+def _matrix_pieces(counts: Any, vocabulary: Any) -> Iterator[pa.Array]:
+    matrix = sparse.csr_array(counts)
+    if isinstance(vocabulary, dict):  # as in CountVectorizer.vocabulary_
+        vocabulary = sorted(vocabulary, key=vocabulary.__getitem__)
+    words = as_text(to_arrow(np.arange(matrix.shape[1]) if vocabulary is None else vocabulary))
+    if len(words) != matrix.shape[1]:
+        raise InputError(f"the matrix has {matrix.shape[1]:,} columns but {len(words):,} words")
+    if not (
+        np.isfinite(matrix.data) & (matrix.data >= 0) & (matrix.data == np.rint(matrix.data))
+    ).all():
+        raise InputError("a sparse matrix must hold whole counts, not weights such as tf-idf")
+    if matrix.astype(np.float64).sum(axis=1).max(initial=0) > MOST_DOCUMENT_TOKENS:
+        raise InputError(f"a row of the matrix counts over {MOST_DOCUMENT_TOKENS:,} tokens")
+    repeats = matrix.data.astype(np.int64)
+    offsets = offsets_of(repeats)[matrix.indptr]
+    for start, stop in spans(offsets, PIECE_TOKENS):
+        entries = slice(matrix.indptr[start], matrix.indptr[stop])
+        tokens = np.repeat(matrix.indices[entries], repeats[entries])
+        bounds = offsets[start : stop + 1] - offsets[start]
+        # A bag has no order. In column order, its passages would each get a range of the alphabet.
+        rows = np.repeat(np.arange(stop - start), np.diff(bounds))
+        shuffled = np.argsort(rows + repeatable().random(len(rows)) / 2)
+        yield to_lists(words.take(tokens[shuffled]), bounds)

@@ -1,0 +1,1 @@
+"""Times, numbers and features, however they are spelt."""

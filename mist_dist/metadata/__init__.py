@@ -1,1 +1,0 @@
-"""Kernels on the facts about documents: their time, metadata columns and links."""

@@ -1,0 +1,1 @@
+"""How a passage's words follow from its topics, and inference of those topics."""

@@ -1,0 +1,168 @@
+"""The mixture likelihood (the paper's Eq. 1): each word comes from one topic."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from mist_dist.gp.bridge import dirichlet_to_gaussian, gaussian_to_dirichlet
+from mist_dist.model.indices import MicroBatch, TokenIndex
+from mist_dist.model.likelihood.base import Fit, Globals, Likelihood, gaussian_kl, normaliser_bound
+from mist_dist.model.likelihood.inference import Beliefs, Coupling, Prior, infer, overshoot
+from mist_dist.model.likelihood.softmax import SampledSoftmax
+from mist_dist.model.noise import normal
+from mist_dist.model.prevalence.shares import Expected
+from mist_dist.model.words import Feature
+from mist_dist.settings.model import TrainSettings
+
+FLOOR = 0.01  # this share of the prior is spread evenly, so that no topic is switched off for good
+LEAST_CONCENTRATION = 0.5  # below this, a few words would decide a document's shares outright
+TRAINING_CONCENTRATION = 0.3  # of A, while topics are learnt: see `overshoot`
+SCORING_SWEEPS = 10
+PRACTICE_TOKENS = 4000
+FEW_WORDS = 3
+CACHED_CELLS = 1_600_000  # tokens × topics that a CPU sweeps at once, so that they stay in cache
+
+
+class Mixture(Likelihood):
+    """p(w | θ) = Σ_k θ_k softmax(β_k)_w, with θ ~ Dirichlet(A · softmax(η)).
+
+    As the concentration A grows, θ becomes the paper's softmax(η). A finite A lets short documents
+    keep to one or two topics, which a Gaussian on η describes badly.
+    """
+
+    basis: Tensor
+
+    def __init__(
+        self, topics: int, grid: int, train: TrainSettings, precision: torch.dtype
+    ) -> None:
+        super().__init__(topics, precision)
+        self.sweeps, self.overshoot = train.sweeps, train.overshoot
+        self.raw_concentration = nn.Parameter(torch.tensor(0.0))
+        self.register_buffer("basis", torch.eye(topics).repeat(grid, 1, 1))
+
+    def dirichlet(self, logits: Tensor) -> Tensor:
+        """A · softmax(μ), for prevalence logits m."""
+        shares = (logits + self.offset).softmax(-1)
+        concentration = LEAST_CONCENTRATION + self.raw_concentration.exp()
+        return concentration * ((1 - FLOOR) * shares + FLOOR / len(self.offset))
+
+    def bridged(self, expected: Expected) -> Tensor:
+        """Each site's Dirichlet prior, weakened by the GP's doubt through the Laplace bridge."""
+        mean, variance = dirichlet_to_gaussian(self.dirichlet(expected.mean.detach()))
+        return gaussian_to_dirichlet(mean, variance + expected.variance.detach())
+
+    def refresh(self, covariance: Tensor) -> None:
+        self.basis.copy_(eigenbasis(covariance))
+
+    def fit(self, batch: MicroBatch, seen: Globals) -> Fit:
+        softmax = self._softmax(batch, seen)
+        bridged = self.bridged(seen.expected)
+        coupling = None if seen.covariance is None else Coupling(seen.covariance, self.basis)
+        practice = self._practise(batch, softmax, bridged, seen.expected.sites, coupling)
+        base = seen.expected.of_documents(TRAINING_CONCENTRATION * bridged.detach())
+        # Overshooting exaggerates the commonest topics, so inference converges as a run ends.
+        power = self.overshoot * (1 - batch.settled / 2)
+        sweeps = self.sweeps + round(batch.settled * max(0, SCORING_SWEEPS - self.sweeps))
+        found, cells = [], 2**40 if base.is_cuda else CACHED_CELLS
+        for passages, span, slots, tokens in batch.parts(cells // base.shape[1]):
+            chances = softmax.token_chances(span)
+            prior = Prior.start(base[passages], slots, coupling)
+            guess = overshoot(chances, tokens, prior.base, power)
+            beliefs = infer(chances, tokens, prior, sweeps, guess)
+            found.append((beliefs.weights, beliefs.scales, beliefs.counts))
+        weights, scales, own = (
+            found[0] if len(found) == 1 else map(torch.cat, zip(*found, strict=True))
+        )
+        counts = batch.slots.total(own)
+        words = softmax.objective(weights, scales, counts[batch.slots.host[0] :])
+        return Fit(words + practice, own / batch.tokens.lengths, counts)
+
+    def _practise(
+        self,
+        batch: MicroBatch,
+        softmax: SampledSoftmax,
+        bridged: Tensor,
+        sites: Tensor,
+        coupling: Coupling | None,
+    ) -> Tensor:
+        """The log chance of the words of some documents, given from a few to half of the others.
+
+        A, the offset and Σ are fitted by this. Scoring a word by sweeps that have seen it, even
+        with its own count left out, rewards a prior that is far too confident.
+        """
+        documents, device, count = batch.documents, bridged.device, len(batch.documents.words)
+        stride = min(math.ceil(count / PRACTICE_TOKENS), len(documents))
+        chosen = np.arange(batch.rng.integers(stride), len(documents), stride)
+        positions = replace(documents, words=np.arange(count), metadata=None).take(chosen)
+        shown_share = np.maximum(
+            batch.rng.random(len(chosen)) ** 2, FEW_WORDS * 2 / positions.lengths
+        )
+        limits = np.repeat(shown_share.clip(max=1) / 2, positions.lengths)
+        hidden = batch.rng.random(len(limits)) > limits
+        (shown, shown_chances), (scored, scored_chances) = (
+            (TokenIndex(half.offsets, device), softmax.token_chances(half.words))
+            for half in (positions.keep_tokens(~hidden), positions.keep_tokens(hidden))
+        )
+        base = bridged.index_select(0, sites[torch.as_tensor(chosen, device=device)])
+        prior = Prior.start(base, batch.slots.take(chosen), coupling)
+        shares = infer(shown_chances, shown, prior, SCORING_SWEEPS).shares()
+        with torch.no_grad():
+            likelihoods = (scored.spread(shares) * scored_chances).sum(1)
+            gradient = scored.total(scored_chances, (likelihoods + 1e-30).reciprocal())
+        return stride * (shares * gradient).sum()
+
+    def bound(self, batch: MicroBatch, seen: Globals) -> tuple[Tensor, Tensor]:
+        """θ is integrated exactly. The words' topics and η are drawn from their posteriors."""
+        softmax, tokens = self._softmax(batch, seen), batch.tokens
+        logits = seen.prevalence.draw(seen.expected, batch.rng, 1)[0]
+        base = seen.expected.of_documents(self.dirichlet(logits))
+        coupling = None if seen.covariance is None else Coupling(seen.covariance, self.basis)
+        prior = Prior.start(base, batch.slots, coupling)
+        beliefs = infer(softmax.token_chances(), tokens, prior, SCORING_SWEEPS)
+
+        chances = beliefs.weights * beliefs.scales[:, None]
+        level = torch.as_tensor(batch.rng.random((len(chances), 1), np.float32), device=base.device)
+        topics = (chances.cumsum(1)[:, :-1] < level).sum(1)
+        slots = tokens.spread(batch.slots.index)
+        features = seen.features[torch.as_tensor(batch.subset.places, device=base.device)]
+        embedded, bias = features[:, Feature.EMBEDDING], features[:, Feature.BIAS]
+        means = (embedded * seen.directions[slots, topics]).sum(1) + bias
+        normalisers = normaliser_bound(
+            softmax.log_normalisers(), softmax.log_normalisers(batch.subset.check_weights)
+        )
+        words = (means - normalisers[slots - batch.slots.index[0], topics]).sum()
+
+        alpha, kl = self._draw_logits(beliefs, batch, seen.covariance)
+        counts = tokens.look_up(torch.eye(base.shape[1], device=base.device), topics)
+        strength = alpha.sum(1, keepdim=True)
+        assigned = ((alpha + counts).lgamma() - alpha.lgamma()).sum()
+        assigned += (strength.lgamma() - (strength + tokens.lengths).lgamma()).sum()
+        return words, kl + chances.gather(1, topics[:, None]).log().sum() - assigned
+
+    def _draw_logits(
+        self, beliefs: Beliefs, batch: MicroBatch, covariance: Tensor | None
+    ) -> tuple[Tensor, Tensor]:
+        """The Dirichlet parameters at a draw of η from its Laplace posterior, and that KL."""
+        prior = beliefs.prior.updated(beliefs.counts)
+        if covariance is None or prior.coupling is None or prior.shift is None:
+            return prior.base, prior.base.new_zeros(())
+        curvature = beliefs.counts.clamp(max=1).mean(1, keepdim=True)
+        precision = prior.coupling.variances[batch.slots.index].reciprocal() + curvature
+        shift = prior.shift + precision.rsqrt() * normal(batch.rng, precision)
+        deviation = batch.slots.apply(shift, prior.coupling.back)
+        alpha = prior.base.sum(1, keepdim=True) * (prior.base.log() + deviation).softmax(1)
+        return alpha + 1e-30, gaussian_kl(deviation, -precision.log() / 2, batch.slots, covariance)
+
+    def _softmax(self, batch: MicroBatch, seen: Globals) -> SampledSoftmax:
+        """Over the grid times from the batch's first on, since an update needs no earlier ones."""
+        first = batch.slots.host[0]
+        directions = seen.words.widen(seen.directions[first:], seen.prior_variance[first:])
+        slots = (batch.slots.host - first)[batch.tokens.host_owner]
+        return SampledSoftmax(seen.features, directions, batch.subset, slots, self.workspace)
+
+
+def eigenbasis(covariance: Tensor) -> Tensor:
+    return torch.linalg.eigh(covariance.double())[1].float()

@@ -1,0 +1,161 @@
+"""The importance-sampled softmax over a batch's words, with its gradient written out.
+
+This is where a step's arithmetic is: three (words × size × columns) products, in bfloat16 where
+the hardware has it. Automatic differentiation would keep several more matrices of that size.
+"""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import embedding_bag
+
+from mist_dist.corpus.ragged import run_starts
+from mist_dist.model.sampling import Subset
+from mist_dist.model.words import Feature, Wide
+
+SAFE_EXPONENT = 90  # powers of two up to this need no shift: float32 and bfloat16 reach 2^127
+
+
+class Workspace:
+    """Memory for one softmax at a time. Fresh pages would cost more than the product in them."""
+
+    def __init__(self, precision: torch.dtype) -> None:
+        self.precision = precision
+        self.release()
+
+    def release(self) -> None:
+        self._memory = torch.empty(0)
+
+    def matrix(self, rows: int, columns: int, device: torch.device) -> Tensor:
+        if len(self._memory) < rows * columns:
+            self.release()
+            self._memory = torch.empty(rows * columns * 5 // 4, dtype=self.precision, device=device)
+        return self._memory[: rows * columns].view(rows, columns)
+
+
+class SampledSoftmax:
+    """One softmax over the words for each of `groups × members` directions.
+
+    `features` (words, size + 2) and `directions` (groups, members, size + 2) are as in
+    `WordKernel`: their dot product is log E[exp(logit)]. Each token belongs to one group: under
+    the mixture a grid time, whose members are the topics; under the product its own document.
+    """
+
+    @torch.no_grad()
+    def __init__(
+        self,
+        features: Tensor,
+        directions: Tensor,
+        subset: Subset,
+        token_groups: np.ndarray,
+        workspace: Workspace,
+    ) -> None:
+        self._features, self._directions = features, directions
+        groups, self._members, _ = directions.shape
+        self._device, precision = features.device, workspace.precision
+
+        # The bias stays out of the product, so that low precision rounds small numbers only.
+        # Base 2, because exp2 is several times faster than exp.
+        scaled = directions.flatten(0, 1) * math.log2(math.e)
+        scaled[:, Wide.ONE] = 0
+        logits = workspace.matrix(len(features), len(scaled), self._device)
+        torch.mm(features.to(precision), scaled.to(precision).T, out=logits)
+        top = torch.zeros_like(logits[0])
+        if _largest_logit(features, scaled) > SAFE_EXPONENT:
+            top = logits.amax(0)
+            logits -= top
+        self._mass = logits.exp2_()  # (words, groups · members)
+        self._cells = self._mass.view(-1, self._members)
+        self._log_shift = top.float().view(groups, -1) * math.log(2)
+        self._bias = features[:, Feature.BIAS]
+        self._weights = self._biased(subset.weights)
+
+        self._order, self._places = subset.order, self._tensor(subset.sorted_places)
+        self._sorted_cells = subset.sorted_places * groups + token_groups[subset.order]
+        cells = np.empty_like(self._sorted_cells)
+        cells[subset.order] = self._sorted_cells
+        self._token_cells = self._tensor(cells)
+        self._token_groups = self._tensor(token_groups)
+        self._totals = self._total(self._weights)
+
+    def count_own_words_once(self, subset: Subset) -> None:
+        """Give a group's own words the weight 1: given the group, they were certain to be here."""
+        cells = self._sorted_cells[run_starts(self._sorted_cells)]
+        chances = 1 / self._tensor(subset.weights[cells // len(self._totals)])
+        self._cells[self._tensor(cells)] *= chances[:, None].to(self._cells)
+        self._totals = self._total(self._weights)
+
+    def log_normalisers(self, weights: np.ndarray | None = None) -> Tensor:
+        """log Ẑ, (groups, members), under the subset's weights or others."""
+        totals = self._totals if weights is None else self._total(self._biased(weights))
+        return totals.log() + self._log_shift
+
+    def token_chances(self, tokens: slice | np.ndarray = slice(None)) -> Tensor:
+        """(tokens, members) chances of some tokens' words, less the factor exp(bias) they share."""
+        mass = self._cells.index_select(0, self._token_cells[tokens]).float()
+        return mass.mul_(self._totals.reciprocal().index_select(0, self._token_groups[tokens]))
+
+    def objective(self, beliefs: Tensor, scales: Tensor, counts: Tensor) -> Tensor:
+        """A scalar with the gradient of Σ_tokens Σ_members r · (E[logit] - log Ẑ).
+
+        r = beliefs · scales is (tokens, members), and `counts` (groups, members) is its sum over
+        each group's tokens. Uses up this object.
+        """
+        with torch.no_grad():
+            # The residual is seen - weight · mass · push. Both factors go into the thin matrices.
+            weights, push = self._weights.float(), counts.clamp(min=1e-6) / self._totals
+            left = (self._features * -weights[:, None]).to(self._mass)
+            right = (self._directions * push[..., None]).flatten(0, 1).to(self._mass)
+            # A logit's variance enters the normaliser only, so its gradient is taken first.
+            by_variance = (self._mass @ right[:, Wide.EXPOSURE, None].contiguous())[:, 0]
+            by_exposure = (left[:, Feature.HALF_VARIANCE].contiguous()[None] @ self._mass)[0]
+
+            starts, order = run_starts(self._sorted_cells), self._tensor(self._order)
+            cells = self._sorted_cells[starts]
+            shares = scales.index_select(0, order).div_(weights.index_select(0, self._places))
+            seen = embedding_bag(
+                order, beliefs, self._tensor(starts), mode="sum", per_sample_weights=shares
+            )
+            pushes = push.index_select(0, self._tensor(cells % len(push)))
+            residual = self._cells.index_select(0, self._tensor(cells)).float()
+            residual.addcdiv_(seen, pushes, value=-1)
+            self._cells.index_copy_(0, self._tensor(cells), residual.to(self._mass))
+
+            by_feature, by_direction = (self._mass @ right).float(), (self._mass.T @ left).float()
+            by_feature[:, Feature.HALF_VARIANCE] = by_variance
+            by_direction[:, Wide.EXPOSURE] = by_exposure
+            by_feature *= -weights[:, None]
+            by_direction *= push.view(-1, 1)
+        return self._features.flatten() @ by_feature.flatten() + (
+            self._directions.flatten() @ by_direction.flatten()
+        )
+
+    def _biased(self, weights: np.ndarray) -> Tensor:
+        return (self._tensor(weights) * self._bias.exp()).to(self._mass)
+
+    def _total(self, weights: Tensor) -> Tensor:
+        return (weights[None] @ self._mass).float().view(-1, self._members)
+
+    def _tensor(self, values: np.ndarray) -> Tensor:
+        return torch.as_tensor(values, device=self._device)
+
+
+def _largest_logit(features: Tensor, directions: Tensor) -> Tensor:
+    """A bound on the logits' size, by the Cauchy-Schwarz inequality, without a pass over them."""
+    longest_word = features[:, Feature.EMBEDDING].norm(dim=1).max()
+    longest_direction = directions[:, Wide.DIRECTION].norm(dim=1).max()
+    noise = features[:, Feature.HALF_VARIANCE].max() * directions[:, Wide.EXPOSURE].max()
+    return longest_word * longest_direction + noise
+
+
+def fastest_precision(setting: str, device: torch.device) -> torch.dtype:
+    """`auto` is bfloat16 only where there are instructions for it; emulated, it is far slower."""
+    if setting != "auto":
+        return getattr(torch, setting)
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if native else torch.float32

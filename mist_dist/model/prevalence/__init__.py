@@ -1,0 +1,1 @@
+"""Topics' expected shares, over time, metadata and links."""

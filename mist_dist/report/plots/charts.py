@@ -1,0 +1,259 @@
+"""What every figure shows: the values for the blanks in `specs`."""
+
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.cluster import hierarchy
+
+from mist_dist.analysis.effects import effects
+from mist_dist.analysis.trends import correlations, shares_over_time
+from mist_dist.report.plots.rankings import Rankings
+from mist_dist.report.plots.specs import BLUE, GREY, RED, WEAK, Chart, colours
+from mist_dist.training.fitted import Fitted
+
+LEVEL = 0.9  # of all bands
+OVERVIEW_TOPICS, MATRIX_TOPICS = 20, 30  # the largest, where all would be unreadable
+TOP_WORDS, CHANGED_WORDS, PARTNERS, WORD_TOPICS = 14, 7, 4, 3
+LABEL_CHARACTERS = 44
+OTHER_TOPICS: Chart = {"topic": None, "name": "other topics", "colour": GREY}
+CURVES = {
+    "perplexity": "Held-out perplexity",
+    "training_perplexity": "Perplexity on training text",
+    "elbo": "ELBO per word",
+}
+
+
+def rounded(values: Any) -> list[Any]:
+    """To four significant digits, which keeps JSON short."""
+    values = np.asarray(values, np.float64)
+    scale = 10 ** (3 - np.floor(np.log10(np.abs(values).clip(min=1e-15))))
+    return (np.rint(values * scale) / scale).tolist()
+
+
+def clipped(text: str, length: int = LABEL_CHARACTERS) -> str:
+    return text if len(text) <= length else text[: length - 1] + "…"
+
+
+class Charts:
+    """Grids get coarser as the model grows, which bounds the work and the report's size."""
+
+    def __init__(self, fitted: Fitted) -> None:
+        self.fitted, self.axis, self.topics = fitted, fitted.summary.axis, fitted.topics
+        self.times = self._grid(np.clip(20_000 // self.topics, 20, 100))
+        self.timed = len(self.times) > 1
+        self.moves = self.timed and fitted.moves
+        self.correlated = fitted.network.wishart is not None
+
+    @cached_property
+    def bands(self) -> np.ndarray:
+        """Shares, and their lower and upper ends: (3, topics, times)."""
+        return shares_over_time(self.fitted, self.times, LEVEL).mT.cpu().numpy()
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        return self.bands[0] @ self.fitted.volume(self.times)
+
+    @cached_property
+    def largest(self) -> list[int]:
+        return np.argsort(-self.sizes, kind="stable").tolist()
+
+    @cached_property
+    def rankings(self) -> Rankings:
+        words = max(len(self.fitted.summary.vocabulary), 200_000)
+        points = np.clip(2_000_000_000 // (self.topics * words), 10, 50) if self.timed else 1
+        return Rankings(self.fitted, self._grid(points))
+
+    @cached_property
+    def shares_at_rankings(self) -> np.ndarray:
+        """(topics, the rankings' times)."""
+        return np.array([np.interp(self.rankings.times, self.times, row) for row in self.bands[0]])
+
+    @cached_property
+    def written(self) -> np.ndarray:
+        """How much of the corpus is of each topic at each of the rankings' times."""
+        return self.shares_at_rankings * self.fitted.volume(self.rankings.times)
+
+    @cached_property
+    def keywords(self) -> list[list[str]]:
+        return [self.rankings.lasting_words(k, row, 8) for k, row in enumerate(self.written)]
+
+    @cached_property
+    def labels(self) -> list[str]:
+        return [clipped(", ".join(words[:3])) for words in self.keywords]
+
+    def life(self, topic: int) -> np.ndarray:
+        """Places on the rankings' grid by which 10%, 50% and 90% of a topic had been written."""
+        total = self.written[topic].cumsum()
+        return np.searchsorted(total, total[-1] * np.array([0.1, 0.5, 0.9]))
+
+    def topic(self, topic: int) -> Chart:
+        """What marks a series as this topic's."""
+        name = f"{topic} · {self.labels[topic]}"
+        return {"topic": topic, "name": name} | colours(self.largest.index(topic))
+
+    def captions(self, times: np.ndarray) -> list[str]:
+        """Times for reading, in a form that `--at` takes."""
+        shown = self.positions(times)
+        if self.axis.is_calendar:
+            return [re.sub(r"( 00:00)?:00$", "", time[:19].replace("T", " ")) for time in shown]
+        if self.axis.kind == "number" and self.timed:  # to a thousandth of the span
+            shown = np.round(shown, 3 - int(np.floor(np.log10(np.ptp(self.times))))).tolist()
+        return ["" if time is None else str(time) for time in shown]
+
+    def positions(self, times: np.ndarray) -> list[Any]:
+        """Times for an axis. Plotly knows no zones, so timestamps are by their own clock."""
+        shown = self.axis.show(times)
+        if not self.axis.is_calendar:
+            return shown.tolist()
+        return [str(t.replace(tzinfo=None) if self.axis.zone else t)[:23] for t in shown]
+
+    def over_time(self, kind: str, times: np.ndarray, series: list[Chart]) -> Chart:
+        axis: Chart = {"type": "date" if self.axis.is_calendar else "linear", "showgrid": False}
+        if self.axis.kind == "integer":
+            axis |= {"tickformat": "d"} | ({"dtick": 1} if np.ptp(times) < 10 else {})
+        return {"kind": kind, "times": self.positions(times), "time_axis": axis, "series": series}
+
+    def overview(self) -> Chart:
+        shown, shares = self.largest[:OVERVIEW_TOPICS], self.bands[0]
+        if not self.timed:
+            marks = pd.DataFrame(map(self.topic, shown)).to_dict("list")
+            series = {"names": marks["name"], "colour": marks["colour"], "topics": shown}
+            return _bars("sizes", series | {"values": rounded(self.sizes[shown])})
+        shown.sort(key=lambda topic: -np.average(self.times, weights=shares[topic]))
+        layers = [self.topic(topic) | {"values": rounded(shares[topic])} for topic in shown]
+        return self.over_time("layers", self.times, layers)
+
+    def shares(self, topics: Sequence[int]) -> Chart:
+        series = [self.banded(topic, self.bands[:, topic]) for topic in topics]
+        return self.over_time("shares", self.times, series)
+
+    def banded(self, topic: int, band: np.ndarray) -> Chart:
+        values, lower, upper = rounded(band)
+        return self.topic(topic) | {"values": values, "lower": lower, "upper": upper}
+
+    def words(self, topic: int, rankings: Rankings, place: int) -> Chart:
+        names = rankings.spelt(rankings.ids[place, topic, :TOP_WORDS])
+        values = rounded(rankings.probabilities[place, topic, :TOP_WORDS])
+        return _bars("words", self.topic(topic) | {"names": names, "values": values})
+
+    def change_places(self, topic: int) -> list[int]:
+        """Early and late in a topic's life, and never the same time."""
+        early, _, late = self.life(topic).tolist()
+        if early == late:
+            early, late = max(early - 1, 0), min(late + 1, len(self.rankings.times) - 1)
+        return [early, late]
+
+    def changes(self, topic: int, rankings: Rankings, places: list[int]) -> Chart:
+        ids, chances = rankings.candidates(topic)
+        leading = np.isin(ids, rankings.ids[places, topic])
+        ids, change = ids[leading], np.diff(chances[places][:, leading], axis=0)[0]
+        order = np.argsort(-change, kind="stable")
+        groups = {
+            ("Rising", BLUE): order[change[order] > 0][:CHANGED_WORDS],
+            ("Falling", RED): order[change[order] < 0][-CHANGED_WORDS:],
+        }
+        series = [
+            {"name": name, "colour": shade, "names": rankings.spelt(ids[chosen])}
+            | {"values": rounded(change[chosen])}
+            for (name, shade), chosen in groups.items()
+        ]
+        period = " to ".join(self.captions(rankings.times[places]))
+        return _bars("changes", *series) | {"period": period}
+
+    @cached_property
+    def correlation_times(self) -> np.ndarray:
+        return self._grid(np.clip(500_000 // self.topics**2, 4, 20))
+
+    @cached_property
+    def matrices(self) -> np.ndarray:
+        return self.matrices_at(self.correlation_times)
+
+    def matrices_at(self, times: np.ndarray) -> np.ndarray:
+        """(times, topics, topics)."""
+        table = correlations(
+            self.fitted, None if self.axis.kind == "none" else self.axis.show(times)
+        )
+        return table["correlation"].to_numpy(np.float64).reshape(-1, self.topics, self.topics)
+
+    def correlations(self, matrices: np.ndarray) -> list[Chart]:
+        """A chart for each matrix, all on one scale, with related topics side by side."""
+        shown = np.array(self.largest[:MATRIX_TOPICS])
+        distances = 1 - self.matrices.mean(0)[np.ix_(shown, shown)][np.triu_indices(len(shown), 1)]
+        tree = hierarchy.linkage(distances.clip(min=0), "average", optimal_ordering=True)
+        shown = shown[hierarchy.leaves_list(tree)]
+        cells, own = matrices[:, shown][:, :, shown].round(2), np.eye(len(shown), dtype=bool)
+        reach = max(WEAK, float(np.abs(cells[:, ~own]).max()))
+        names = [self.topic(topic)["name"] for topic in shown.tolist()]
+        axes = {"names": names, "ticks": list(map(str, shown)), "lowest": -reach, "highest": reach}
+        return [
+            {"kind": "correlations", "series": [axes | {"values": values}]}
+            for values in np.where(own, np.array(None), cells).tolist()
+        ]
+
+    def partners(self, topic: int) -> Chart:
+        """The topics that go with one most, while it lives."""
+        times, curves = self.correlation_times, self.matrices[:, topic].T
+        weights = np.interp(times, self.times, self.bands[0, topic]) * self.fitted.volume(times)
+        order = np.argsort(-(curves @ weights), kind="stable")
+        closest = order[order != topic][:PARTNERS].tolist()
+        series = [self.topic(k) | {"values": curves[k].round(3).tolist()} for k in closest]
+        return self.over_time("partners", times, series)
+
+    def word_paths(self, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For ascending word ids: the topics that hold most of each, (words, topics), and its
+        chances in those and then in all text, (words, topics + 1, the rankings' times)."""
+        chances = self.rankings.chances(self.fitted.features(ids))
+        held = np.einsum("tkw,kt->wk", chances, self.written.astype(np.float32))
+        topics = np.argsort(-held, axis=1, kind="stable")[:, :WORD_TOPICS]
+        overall = np.einsum("tkw,kt->wt", chances, self.shares_at_rankings.astype(np.float32))
+        within = chances[:, topics, np.arange(len(ids))[:, None]].transpose(1, 2, 0)
+        return topics, np.concatenate([within, overall[:, None]], axis=1)
+
+    def usage(self, word: int) -> Chart:
+        (topics,), (paths,) = self.word_paths(np.array([word]))
+        parts = paths[:-1] * self.shares_at_rankings[topics]
+        layers = [
+            self.topic(topic) | {"values": rounded(part)}
+            for topic, part in zip(topics.tolist(), parts, strict=True)
+        ]
+        rest = OTHER_TOPICS | {"values": rounded((paths[-1] - parts.sum(0)).clip(min=0))}
+        return self.over_time("usage", self.rankings.times, [*layers, rest])
+
+    def training(self) -> dict[str, Chart]:
+        history, charts = pd.DataFrame(self.fitted.history), {}
+        for metric in (name for name in CURVES if name in history):
+            epochs, values = history[["epoch", metric]].dropna().to_numpy().T.tolist()
+            line = {"name": CURVES[metric], "topic": None, "colour": BLUE, "values": values}
+            chart = {"kind": "training", "metric": CURVES[metric], "times": epochs}
+            charts[metric] = chart | {"series": [line]}
+        return charts
+
+    @cached_property
+    def effect_table(self) -> pd.DataFrame:
+        return effects(self.fitted, LEVEL)
+
+    def effects(self, topic: int, rows: pd.DataFrame, most: int = 24) -> Chart:
+        """From the rows of one topic and feature. Of many values, the highest and the lowest."""
+        ranked = rows.sort_values("share", ascending=False, kind="stable")
+        if len(rows) > most:
+            ranked = pd.concat([ranked[: most // 2], ranked[-(most // 2) :]])
+        if (
+            rows["value"].str.match(r"-?\d|\(missing\)$").all()
+        ):  # numbers and dates keep their order
+            ranked = ranked.sort_index()
+        share, lower, upper = ranked[["share", "lower", "upper"]].to_numpy().T
+        series = {"names": [clipped(value, 80) for value in ranked["value"]]}
+        ranges = {"values": share, "below": share - lower, "above": upper - share}
+        series |= {name: rounded(values.clip(min=0)) for name, values in ranges.items()}
+        return _bars("effects", self.topic(topic) | series) | {"omitted": len(rows) - len(ranked)}
+
+    def _grid(self, points: int) -> np.ndarray:
+        return self.fitted.time_grid(points=points)
+
+
+def _bars(kind: str, *series: Chart) -> Chart:
+    return {"kind": kind, "name": "", "series": list(series)}

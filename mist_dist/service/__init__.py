@@ -1,0 +1,1 @@
+"""A RUN as a job: resuming, its lock, signals, tracking and Ray."""

@@ -1,0 +1,207 @@
+"""The whole of `mist train`."""
+
+import logging
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from dataclasses import dataclass, field, replace
+
+import torch
+
+from mist_dist import storage
+from mist_dist.analysis.overview import describe
+from mist_dist.analysis.topics import topic_words
+from mist_dist.config import flatten, to_yaml
+from mist_dist.corpus.dataset import Dataset
+from mist_dist.corpus.summary import CorpusSummary
+from mist_dist.errors import InputError, RunError
+from mist_dist.parallel.group import Group
+from mist_dist.progress import phase
+from mist_dist.report import render
+from mist_dist.service.lock import locked
+from mist_dist.service.preparing import write_dataset
+from mist_dist.service.recipe import SHAPING_DATASET, Recipe, fixed, with_absolute_paths
+from mist_dist.service.resources import default_threads, local_device, usable_cores
+from mist_dist.service.signals import stop_on_signals
+from mist_dist.service.tracking.tracker import Tracker, has_unsent
+from mist_dist.service.worker import Task, work
+from mist_dist.settings import Settings
+from mist_dist.settings.data import DataSettings
+from mist_dist.settings.service import ClusterSettings, TrackingSettings
+from mist_dist.storage import first_contact
+from mist_dist.training.fitted import Fitted
+from mist_dist.training.layout import RunFolder, remove_if_empty
+from mist_dist.training.saves import saved_names
+
+log = logging.getLogger("mist_dist")
+
+
+def train(
+    corpus: storage.Url, out: storage.Url, settings: Settings, base: storage.Url | None = None
+) -> dict[str, float]:
+    """Train on a CORPUS or DATASET into the RUN `out`, or resume it. Returns the final metrics.
+
+    Args:
+        base: A finished RUN to warm start from.
+
+    Raises:
+        InputError: Before training, if the input, the settings or `out` cannot be used.
+        Interrupted: After SIGTERM or Ctrl-C, once a checkpoint is saved.
+        RunError: If training cannot go on.
+    """
+    corpus, run = storage.absolute(corpus), RunFolder(storage.absolute(out))
+    settings, base = with_absolute_paths(settings), storage.absolute(base) if base else None
+    with first_contact(out):
+        _send_late_metrics(run, settings.tracking)
+        run.require_writable()
+    with first_contact(corpus):
+        wanted = Recipe.of(corpus, settings, base)
+    if base:
+        _require_updatable(RunFolder(base), corpus)
+    stop = threading.Event()
+    with _claimed(run, stop):
+        recipe = _reconcile(run, wanted)
+        with Tracker(settings.tracking, run.name, run.tracking) as tracker:
+            observer = _Recorder(run, recipe, tracker)
+            with _workers(settings.cluster) as cluster:
+                settings = replace(settings, cluster=cluster)
+                dataset = _dataset(corpus, run, recipe, settings, base)
+                with stop_on_signals(stop):
+                    _work(Task(run, dataset, settings, base), observer, stop)
+            storage.remove(run.checkpoints)
+            if settings.tracking.enabled:
+                attach_results(tracker, run)
+    return observer.metrics
+
+
+def attach_results(tracker: Tracker, run: RunFolder) -> None:
+    """Give MLflow the topics of a finished RUN."""
+    with phase("listing the topics"):
+        fitted = Fitted.load(run.url)
+        tracker.attach("topics.txt", describe(fitted))
+        tracker.attach("topics.csv", topic_words(fitted).to_csv(index=False))
+        tracker.attach("report.html", render(fitted))
+
+
+def _send_late_metrics(run: RunFolder, tracking: TrackingSettings) -> None:
+    """Complete the MLflow run of a RUN that finished while MLflow was away."""
+    if tracking.enabled and run.finished and has_unsent(run.tracking):
+        with Tracker(tracking, run.name, run.tracking) as tracker:
+            tracker.begin({})
+            attach_results(tracker, run)
+
+
+def _require_updatable(base: RunFolder, corpus: str) -> None:
+    with first_contact(base.url):
+        base.require_finished()
+    if Dataset.is_dataset(corpus):
+        raise InputError("an update needs a CORPUS: a DATASET has word ids of its own")
+
+
+@contextmanager
+def _claimed(run: RunFolder, stop: threading.Event) -> Iterator[None]:
+    """Lock the RUN, and leave no trace of one that did not get as far as a dataset."""
+    existed = storage.exists(run.url)
+    try:
+        with locked(run, on_lost=stop.set):
+            run.require_writable()  # the job that held the lock may have finished
+            try:
+                yield
+            except BaseException:
+                with suppress(InputError), first_contact(run.url):  # the store may be the fault
+                    recipe = Recipe.load(run)
+                    if recipe and recipe.dataset is None:
+                        storage.remove(run.dataset)
+                        storage.remove(run.record)
+                raise
+    except OSError as error:
+        raise RunError(
+            f"{error}. Once that is put right, the same command resumes {run}."
+        ) from error
+    finally:
+        if not existed:
+            remove_if_empty(run.url)
+
+
+def _reconcile(run: RunFolder, wanted: Recipe) -> Recipe:
+    """The recipe to go on with. Only a run with a checkpoint has something to protect."""
+    earlier = Recipe.load(run)
+    if earlier:
+        differences = earlier.differences(wanted)
+        if not differences:
+            return earlier
+        if saved_names(run.checkpoints):
+            raise InputError(
+                f"cannot resume {run}: {'; '.join(differences)}. "
+                "Repeat the first command, or choose another RUN."
+            )
+        if not earlier.differences(wanted, SHAPING_DATASET):
+            wanted.dataset = earlier.dataset
+        storage.remove(run.tracking)
+        storage.remove(run.settings)
+    wanted.save(run)
+    return wanted
+
+
+def _workers(cluster: ClusterSettings) -> AbstractContextManager[ClusterSettings]:
+    if cluster.uses_ray:
+        from mist_dist.service.ray.cluster import connected
+
+        return connected(cluster)
+    device = local_device(cluster.device)
+    threads = cluster.threads or default_threads(usable_cores())
+    return nullcontext(replace(cluster, workers=1, device=device.type, threads=threads))
+
+
+def _dataset(
+    corpus: str, run: RunFolder, recipe: Recipe, settings: Settings, base: str | None
+) -> str:
+    url = corpus if Dataset.is_dataset(corpus) else run.dataset
+    if url == corpus or (recipe.dataset and Dataset.is_dataset(url)):
+        dataset = Dataset.open(url)
+    else:
+        storage.remove(url)
+        old = CorpusSummary.load(RunFolder(base).corpus) if base else None
+        dataset = write_dataset(corpus, url, settings, settings.cluster.workers or 1, old)
+    if recipe.dataset not in (None, dataset.fingerprint) and saved_names(run.checkpoints):
+        raise InputError(f"cannot resume {run}: its dataset is not the one it was trained on")
+    if url == corpus and settings.data not in (DataSettings(), dataset.summary.settings):
+        log.warning("A DATASET keeps the data.* settings that it was prepared with")
+    recipe.dataset = dataset.fingerprint
+    recipe.save(run)
+    return url
+
+
+def _work(task: Task, observer: "_Recorder", stop: threading.Event) -> None:
+    cluster = task.settings.cluster
+    if cluster.uses_ray:
+        from mist_dist.service.ray.launch import work_on_ray
+
+        work_on_ray(task, observer, stop)
+    else:
+        torch.set_num_threads(cluster.threads or 1)
+        work(task, Group(device=torch.device(cluster.device)), observer, stop)
+
+
+@dataclass
+class _Recorder:
+    """Keeps what the workers report, in the RUN and in MLflow."""
+
+    run: RunFolder
+    recipe: Recipe
+    tracker: Tracker
+    metrics: dict[str, float] = field(default_factory=dict)
+
+    def began(self, resolved: Settings) -> None:
+        self.recipe.resolved = fixed(resolved)
+        self.recipe.save(self.run)
+        storage.write_bytes(self.run.settings, to_yaml(resolved).encode())
+        places = {"corpus": self.recipe.corpus, "run": str(self.run), "base": self.recipe.base}
+        self.tracker.begin(flatten(resolved) | places)
+
+    def stepped(self, step: int, metrics: dict[str, float]) -> None:
+        self.tracker.record(step, metrics)
+
+    def finished(self, step: int, metrics: dict[str, float]) -> None:
+        self.metrics = metrics
+        self.tracker.record_final(step, metrics)

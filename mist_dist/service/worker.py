@@ -1,0 +1,81 @@
+"""What every worker does, under Ray or alone: resume or start, train, save the model."""
+
+import logging
+import threading
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+from mist_dist.corpus.dataset import Dataset
+from mist_dist.errors import RunError
+from mist_dist.parallel.group import Group
+from mist_dist.progress import phase
+from mist_dist.service.resources import report_memory, require_memory
+from mist_dist.settings import Settings
+from mist_dist.training.fitted import Fitted
+from mist_dist.training.layout import RunFolder, save_model
+from mist_dist.training.loop import run_loop
+from mist_dist.training.memory import estimate_memory
+from mist_dist.training.saves import Saves
+from mist_dist.training.trainer import Trainer
+
+log = logging.getLogger("mist_dist")
+
+
+@dataclass(frozen=True)
+class Task:
+    run: RunFolder
+    dataset: str
+    settings: Settings
+    base: str | None
+
+
+class Observer(Protocol):
+    """Hears from rank 0 how training goes."""
+
+    def began(self, resolved: Settings) -> None: ...
+
+    def stepped(self, step: int, metrics: dict[str, float]) -> None: ...
+
+    def finished(self, step: int, metrics: dict[str, float]) -> None: ...
+
+
+def work(
+    task: Task, group: Group, observer: Observer, stop: threading.Event, workers_here: int = 1
+) -> None:
+    settings, leads = task.settings, group.rank == 0
+    with phase("setting up the model", leads):
+        dataset = Dataset.open(task.dataset)
+        on_gpu = group.device.type == "cuda"
+        needed = estimate_memory(
+            dataset.summary, settings.model, settings.train, group.size, on_gpu
+        )
+        require_memory(needed, group, workers_here)
+        saves = Saves(task.run.checkpoints, settings.checkpoint, group)
+        saved = saves.latest()
+        base = Fitted.load(task.base, group.device) if task.base else None
+        trainer = Trainer(dataset, settings.model, settings.train, group, saved, base)
+    if leads:
+        data, model, train = (
+            dataset.summary.settings,
+            trainer.model_settings,
+            trainer.train_settings,
+        )
+        observer.began(replace(settings, data=data, model=model, train=train))
+        start = f"Resuming from step {trainer.step}" if saved else "Training"
+        log.info(f"{start} on {group.size} {group.device.type} worker{'s' * (group.size > 1)}")
+    try:
+        metrics = run_loop(trainer, group, saves=saves, record=observer.stepped, stop=stop)
+    except FloatingPointError as error:
+        saves.wait()
+        raise RunError(f"{error}. No weight or checkpoint took that step.") from None
+    try:
+        with phase("saving the model", leads):
+            save_model(task.run.url, trainer.state(), group, trainer.summary)
+    except OSError as error:
+        raise RunError(
+            f"could not save the model in {task.run}: {error}. "
+            "Once that is put right, the same command resumes from the last checkpoint."
+        ) from None
+    report_memory(group)
+    if leads:
+        observer.finished(trainer.step, metrics)

@@ -1,0 +1,132 @@
+"""A trained model with its corpus's summary: what every question is asked of."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mist_dist import storage
+from mist_dist.corpus.summary import CorpusSummary
+from mist_dist.corpus.vocabulary import Vocabulary
+from mist_dist.model.network import Network
+from mist_dist.model.plan import Plan
+from mist_dist.model.prediction import Predictor, predictor
+from mist_dist.model.words import WordSource
+from mist_dist.parallel.group import Group
+from mist_dist.parallel.table import WordTable
+from mist_dist.storage import first_contact
+from mist_dist.training.checkpoint import Checkpoint
+from mist_dist.training.layout import RunFolder, save_model
+from mist_dist.training.state import State
+
+CPU = torch.device("cpu")
+
+
+@dataclass(eq=False)
+class Fitted:
+    """A loaded model leaves its word table in the RUN, and reads it a part at a time."""
+
+    network: Network
+    source: WordSource
+    summary: CorpusSummary
+    dense: dict[str, Tensor]  # the network's weights, the normalisers and the data's statistics
+    history: list[dict[str, float]]  # the step and metrics of each check during training
+    state: Callable[[], State]
+
+    @staticmethod
+    def load(run: storage.Url, device: torch.device | None = None) -> "Fitted":
+        folder = RunFolder(run)
+        with first_contact(run):
+            folder.require_finished()
+        saved = Checkpoint.open(folder.model)
+        dense = {name: value.to(device or CPU) for name, value in saved.dense().items()}
+        source = WordSource(lambda ids: saved.rows(torch.as_tensor(ids)), saved.chunks)
+
+        def state() -> State:
+            table = {"rows": saved.rows(torch.arange(saved.words))}
+            return State(saved.words, table, dense, saved.meta)
+
+        network, summary = _network(dense, saved.meta, device), CorpusSummary.load(folder.corpus)
+        return Fitted(network, source, summary, dense, saved.meta["history"], state)
+
+    @staticmethod
+    def of_state(state: State, summary: CorpusSummary, network: Network | None = None) -> "Fitted":
+        network = (network or _network(state.dense, state.meta)).requires_grad_(False)
+        table = WordTable(0, 0, Group(device=network.device))
+        table.rows = state.table["rows"]
+        source = WordSource(lambda ids: table.fetch(ids)[0], table.chunks)
+        return Fitted(network, source, summary, state.dense, state.meta["history"], lambda: state)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """For joblib and `copy`: the whole model, on the CPU. A RUN never holds a pickle."""
+        state, summary = self.state(), self.summary
+        table, dense = (
+            {k: v.cpu() for k, v in part.items()} for part in (state.table, state.dense)
+        )
+        words = summary.vocabulary
+        words = Vocabulary.of(words.words, words.counts, words.passage_counts)
+        summary = replace(summary, vocabulary=words, read_sample=summary.read_sample().slice)
+        return Fitted.of_state, (replace(state, table=table, dense=dense), summary)
+
+    def save(self, run: storage.Url) -> None:
+        with first_contact(run):
+            RunFolder(run).require_writable()
+        save_model(run, self.state(), Group(), self.summary)
+
+    @property
+    def topics(self) -> int:
+        return self.network.plan.model.topics
+
+    @property
+    def moves(self) -> bool:
+        """Whether the topics' words change with time."""
+        return len(self.network.grid) > 1
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        return predictor(self.network, self.source, self.dense.get("normalisers"))
+
+    def features(self, ids: np.ndarray) -> Tensor:
+        return self.network.words.features(self.source.rows(ids).to(self.network.device))
+
+    def quantile_times(self, *levels: float) -> np.ndarray:
+        """Times below which those shares of the corpus lie, rounded as the user's times are."""
+        quantiles, axis = self.summary.time_quantiles, self.summary.axis
+        times = quantiles[np.rint(np.array(levels) * (len(quantiles) - 1)).astype(int)]
+        return np.unique(axis.parse(axis.show(times)))
+
+    def volume(self, grid: np.ndarray) -> np.ndarray:
+        """The share of the corpus that lies nearest to each of some ascending times."""
+        edges = np.concatenate([[-np.inf], (grid[1:] + grid[:-1]) / 2, [np.inf]])
+        quantiles = self.summary.time_quantiles
+        return np.histogram(quantiles, edges)[0] / len(quantiles)
+
+    def times(self, at: Any) -> np.ndarray:
+        """The user's time or times. By default the first, the median and the last."""
+        if at is not None:
+            return self.summary.axis.parse(at)
+        return self.quantile_times(0, 0.5, 1) if self.moves else self.quantile_times(0.5)
+
+    def time_grid(self, at: Any = None, by: str | None = None, points: int = 100) -> np.ndarray:
+        """The user's times, or a grid from the corpus's first time to its last."""
+        if at is not None:
+            return self.times(at)
+        first, last = self.summary.time_quantiles[[0, -1]]
+        return self.summary.axis.grid(first, last, by, points)
+
+
+def _network(
+    dense: dict[str, Tensor], meta: dict[str, Any], device: torch.device | None = None
+) -> Network:
+    network = Network(Plan.from_json(meta["plan"]), device or CPU).requires_grad_(False)
+    network.load_state_dict(section(dense, "network"))
+    return network
+
+
+def section(dense: dict[str, Tensor], name: str) -> dict[str, Tensor]:
+    prefix = f"{name}."
+    return {key.removeprefix(prefix): dense[key] for key in dense if key.startswith(prefix)}
