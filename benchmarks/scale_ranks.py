@@ -7,17 +7,14 @@ same estimates to 64 GPUs and 100M words.
 """
 
 import json
-import os
 import statistics
-import tempfile
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import psutil
-import torch
-import torch.distributed as dist
+from ranks import on_ranks
 from scale_corpus import TOKENS_PER_WORD, TOPICS, dataset, parser
 
 from mist_dist.corpus.dataset import Dataset
@@ -34,20 +31,13 @@ MODEL, TRAIN = ModelSettings(topics=TOPICS), TrainSettings(epochs=1)
 STEPS = 5
 
 
-def on_ranks(count: int, data: Path, work: Callable[[Trainer], dict]) -> None:
-    """Start training on gloo ranks of one thread, and print what `work` returns on the first."""
-    os.environ["GLOO_SOCKET_IFNAME"] = "lo"
-    with tempfile.TemporaryDirectory() as meeting:
-        torch.multiprocessing.spawn(_as_rank, (count, meeting, data, work), count)
+def measure(count: int, data: Path, work: Callable[[Trainer], dict]) -> None:
+    """Start training on ranks of one thread, and print what `work` returns on the first."""
+    print(json.dumps(on_ranks(count, _with_trainer, data, work)[0]), flush=True)
 
 
-def _as_rank(rank: int, count: int, meeting: str, data: Path, work: Callable) -> None:
-    torch.set_num_threads(1)
-    dist.init_process_group("gloo", f"file://{meeting}/store", rank=rank, world_size=count)
-    figures = work(Trainer(Dataset.open(data), MODEL, TRAIN, Group.joined(torch.device("cpu"))))
-    if rank == 0:
-        print(json.dumps(figures), flush=True)
-    dist.destroy_process_group()
+def _with_trainer(group: Group, data: Path, work: Callable[[Trainer], dict]) -> dict:
+    return work(Trainer(Dataset.open(data), MODEL, TRAIN, group))
 
 
 def step_bytes(touched: float, width: int, dense: int, workers: int) -> float:
@@ -107,6 +97,6 @@ if __name__ == "__main__":
     args = arguments.parse_args()
     data = dataset(args.folder, args.words)
     for count in args.ranks.split(","):
-        on_ranks(int(count), data, sizes)
+        measure(int(count), data, sizes)
     for words, gpus in (10**7, 1), (10**7, 8), (10**8, 8), (10**8, 64):
         print(json.dumps(projected(data, words, gpus)))

@@ -12,7 +12,7 @@ import time
 from functools import partial
 
 from scale_corpus import dataset, parser
-from scale_ranks import on_ranks
+from scale_ranks import measure
 
 from mist_dist.parallel.agreement import gather_json
 from mist_dist.settings.service import CheckpointSettings
@@ -50,4 +50,4 @@ if __name__ == "__main__":
     args = parser(__doc__, 10_000_000).parse_args()
     data = dataset(args.folder, args.words)
     with tempfile.TemporaryDirectory(dir=args.folder) as folder:
-        on_ranks(2, data, partial(stalls, folder))
+        measure(2, data, partial(stalls, folder))

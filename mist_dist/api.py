@@ -15,7 +15,8 @@ from sklearn.exceptions import NotFittedError
 
 from mist_dist import storage
 from mist_dist.analysis import documents as per_document
-from mist_dist.analysis import evaluation, overview, topics, trends, words
+from mist_dist.analysis import evaluation, overview, topics, trends
+from mist_dist.analysis import words as per_word
 from mist_dist.config import flatten, load_settings
 from mist_dist.corpus.build.prepare import prepare
 from mist_dist.corpus.dataset import Dataset
@@ -23,13 +24,12 @@ from mist_dist.corpus.documents import Documents
 from mist_dist.corpus.read.sources import InMemory
 from mist_dist.errors import InputError
 from mist_dist.parallel.group import Group
-from mist_dist.service.resources import local_device, require_memory
+from mist_dist.service.resources import local_device
 from mist_dist.service.tracking.tracker import Tracker
+from mist_dist.service.trainers import build_trainer
 from mist_dist.settings import Settings
 from mist_dist.training.fitted import Fitted
 from mist_dist.training.loop import run_loop
-from mist_dist.training.memory import estimate_memory
-from mist_dist.training.trainer import Trainer
 from mist_dist.training.update import inherit
 
 if TYPE_CHECKING:
@@ -80,7 +80,18 @@ class TopicModel(BaseEstimator):
         links: Any = None,
         vocabulary: Sequence[str] | None = None,
     ) -> Self:
-        """Train in this process. `vocabulary` names the columns of a count matrix."""
+        """Train in this process.
+
+        Args:
+            documents: Strings, token lists, a sparse count matrix, or a DataFrame of the corpus.
+            times: A date or number for each document, unless the DataFrame has them.
+            metadata: A DataFrame of features, with a row for each document.
+            links: A table with the columns source and target, of document ids.
+            vocabulary: The words of a count matrix's columns.
+
+        Returns:
+            This model. `dropped_` lists the rows that were left out, and why.
+        """
         settings = self._settings()
         source = _source(documents, times, metadata, links, vocabulary)
         dataset = prepare(source, settings.data, seed=self.seed, needs_time=self.kind != "ktm")
@@ -89,7 +100,17 @@ class TopicModel(BaseEstimator):
     def update(
         self, documents: Any, times: Any = None, *, epochs: float | None = None, **context: Any
     ) -> Self:
-        """A new model that has also learnt from these later documents. This one stays as it is."""
+        """Learn from later documents too. This model stays as it is.
+
+        Args:
+            documents: Strings, token lists, a sparse count matrix, or a DataFrame of the corpus.
+            times: A date or number for each document, unless the DataFrame has them.
+            epochs: Passes over the new documents; by default 2 to 12, by their number.
+            context: `metadata`, `links` and `vocabulary`, as in `fit`.
+
+        Returns:
+            A new model, whose topics keep their ids.
+        """
         base, updated = self._model, clone(self).set_params(epochs=epochs)
         settings = inherit(replace(updated._settings(), model=base.network.plan.model), base)
         source, timed = _source(documents, times, **context), base.summary.needs_time
@@ -99,46 +120,131 @@ class TopicModel(BaseEstimator):
         return updated._train(dataset, settings, base)
 
     def transform(self, documents: Any, times: Any = None, **context: Any) -> np.ndarray:
-        """Topic shares, documents × topics. `context` is `metadata`, `links` or `vocabulary`."""
+        """Infer how much of each document is about each topic.
+
+        Args:
+            documents: Strings, token lists, a sparse count matrix, or a DataFrame of the corpus.
+            times: A date or number for each document, unless the DataFrame has them.
+            context: `metadata`, `links` and `vocabulary`, as in `fit`.
+
+        Returns:
+            An array of documents × topics, whose rows sum to 1.
+        """
         pieces = self._encode(documents, times, **context)
         return self._stack([per_document.document_shares(self._model, part) for part in pieces])
 
     def fit_transform(self, documents: Any, times: Any = None, **context: Any) -> np.ndarray:
+        """`fit`, and then `transform` on the same documents.
+
+        Args:
+            documents: Strings, token lists, a sparse count matrix, or a DataFrame of the corpus.
+            times: A date or number for each document, unless the DataFrame has them.
+            context: `metadata`, `links` and `vocabulary`, as in `fit`.
+
+        Returns:
+            An array of documents × topics, whose rows sum to 1.
+        """
         if iter(documents) is documents:  # a generator can be read only once
             documents = list(documents)
         return self.fit(documents, times, **context).transform(documents, times, **context)
 
     def predict_words(self, documents: Any, times: Any = None, **context: Any) -> np.ndarray:
-        """The next word's distribution, documents × words, in the order of `vocabulary_`."""
+        """Predict one more word of each document.
+
+        Args:
+            documents: Strings, token lists, a sparse count matrix, or a DataFrame of the corpus.
+            times: A date or number for each document, unless the DataFrame has them.
+            context: `metadata`, `links` and `vocabulary`, as in `fit`.
+
+        Returns:
+            Probabilities, documents × words, in the order of `vocabulary_`.
+        """
         pieces = self._encode(documents, times, **context)
         return self._stack([per_document.next_words(self._model, part) for part in pieces])
 
     def evaluate(self, documents: Any, times: Any = None, **context: Any) -> dict[str, float]:
-        """Document-completion `perplexity`, `npmi` and `diversity`."""
+        """Judge the model on documents, best ones that it has not seen.
+
+        Args:
+            documents: Strings, token lists, a sparse count matrix, or a DataFrame of the corpus.
+            times: A date or number for each document, unless the DataFrame has them.
+            context: `metadata`, `links` and `vocabulary`, as in `fit`.
+
+        Returns:
+            `perplexity`, `npmi` and `diversity`, and the `documents` and `scored_tokens` used.
+        """
         return evaluation.evaluate(self._model, self._encode(documents, times, **context))
 
     def score(self, documents: Any, times: Any = None, **context: Any) -> float:
-        """The mean log chance of a held-out word: higher is better."""
+        """Judge the model by one number, as scikit-learn's searches do.
+
+        Args:
+            documents: Strings, token lists, a sparse count matrix, or a DataFrame of the corpus.
+            times: A date or number for each document, unless the DataFrame has them.
+            context: `metadata`, `links` and `vocabulary`, as in `fit`.
+
+        Returns:
+            The mean log chance of a word, given half of its passage. Higher is better.
+        """
         return -math.log(self.evaluate(documents, times, **context)["perplexity"])
 
     def word_distributions(self, at: Any = None) -> np.ndarray:
-        """Topics × words at one time, by default the corpus's median."""
+        """Every word's probability in every topic.
+
+        Args:
+            at: One time; by default the corpus's median.
+
+        Returns:
+            An array of topics × words, in the order of `vocabulary_`.
+        """
         return topics.word_distributions(self._model, at)
 
     def topic_words(self, at: Any = None, top: int = 10, relevance: float = 1.0) -> pd.DataFrame:
-        """Table `topic, time, rank, word, probability`."""
+        """Each topic's leading words.
+
+        Args:
+            at: A time or several; by default the first, the median and the last.
+            top: How many words to give.
+            relevance: 1 ranks words by probability; 0.6 favours those distinctive of the topic.
+
+        Returns:
+            The table `topic, time, rank, word, probability`.
+        """
         return topics.topic_words(self._model, at, top, relevance)
 
     def trends(self, at: Any = None, by: str | None = None, level: float = 0.9) -> pd.DataFrame:
-        """Table `topic, time, share, lower, upper`. `by` is "day", "month" or "year"."""
+        """Each topic's share over time.
+
+        Args:
+            at: A time or several; by default a grid over the corpus's period.
+            by: "day", "month" or "year", for a row at the start of each.
+            level: The chance that a band holds the true value.
+
+        Returns:
+            The table `topic, time, share, lower, upper`.
+        """
         return trends.trends(self._model, at, by, level)
 
     def correlations(self, at: Any = None) -> pd.DataFrame:
-        """Table `time, topic, other, correlation`."""
+        """Which topics occur together in a passage.
+
+        Args:
+            at: A time or several; by default the first, the median and the last.
+
+        Returns:
+            The table `time, topic, other, correlation`.
+        """
         return trends.correlations(self._model, at)
 
     def effects(self, level: float = 0.9) -> pd.DataFrame:
-        """Table `feature, value, topic, share, lower, upper`, for a model with metadata."""
+        """Each topic's share at each value of each feature, for a model with metadata.
+
+        Args:
+            level: The chance that a band holds the true value.
+
+        Returns:
+            The table `feature, value, topic, share, lower, upper`.
+        """
         from mist_dist.analysis.effects import effects
 
         return effects(self._model, level)
@@ -146,19 +252,44 @@ class TopicModel(BaseEstimator):
     def predict_shares(
         self, times: Any = None, metadata: Any = None, links: Any = None, level: float = 0.9
     ) -> pd.DataFrame:
-        """Table `id, time, topic, share, lower, upper` for documents whose text is unknown."""
+        """The expected shares of documents whose text is unknown.
+
+        Args:
+            times: One time for all documents, or one for each.
+            metadata: A DataFrame of features, with a row for each document.
+            links: A table with the columns source and target, of document ids.
+            level: The chance that a band holds the true value.
+
+        Returns:
+            The table `id, time, topic, share, lower, upper`.
+        """
         from mist_dist.analysis.without_text import predicted_shares
 
         source = InMemory(None, times, metadata, links)
         return pa.concat_tables(predicted_shares(self._model, source, level)).to_pandas()
 
     def nearest_words(self, word: str, top: int = 10) -> pd.DataFrame:
-        """Table `rank, word, correlation`."""
-        return words.nearest_words(self._model, word, top)
+        """The words that are used most like a word.
 
-    def word_correlations(self, chosen: Sequence[str]) -> pd.DataFrame:
-        """Table `word, other, correlation`."""
-        return words.word_correlations(self._model, chosen)
+        Args:
+            word: A word of the vocabulary, in any letter case.
+            top: How many words to give.
+
+        Returns:
+            The table `rank, word, correlation`.
+        """
+        return per_word.nearest_words(self._model, word, top)
+
+    def word_correlations(self, words: Sequence[str]) -> pd.DataFrame:
+        """How alike the use of each pair of some words is.
+
+        Args:
+            words: Words of the vocabulary, in any letter case.
+
+        Returns:
+            The table `word, other, correlation`.
+        """
+        return per_word.word_correlations(self._model, words)
 
     def word_trajectory(
         self,
@@ -168,11 +299,22 @@ class TopicModel(BaseEstimator):
         by: str | None = None,
         level: float = 0.9,
     ) -> pd.DataFrame:
-        """Table `topic, time, word, probability, lower, upper`."""
-        return words.word_trajectory(self._model, word, topic, at, by, level)
+        """A word's probability in one topic over time.
+
+        Args:
+            word: A word of the vocabulary, in any letter case.
+            topic: By default the topic that gives the word most weight.
+            at: A time or several; by default a grid over the corpus's period.
+            by: "day", "month" or "year", for a row at the start of each.
+            level: The chance that a band holds the true value.
+
+        Returns:
+            The table `topic, time, word, probability, lower, upper`.
+        """
+        return per_word.word_trajectory(self._model, word, topic, at, by, level)
 
     def describe(self) -> str:
-        """The topics and how they change, as `mist train` prints them."""
+        """Return the topics and how they change, as the text that `mist train` prints."""
         return overview.describe(self._model)
 
     @property
@@ -183,13 +325,21 @@ class TopicModel(BaseEstimator):
         return Plots(self._model)
 
     def report(self, file: storage.Url) -> None:
-        """Write the interactive page, which works offline."""
+        """Write the interactive page, which works offline.
+
+        Args:
+            file: The path or URL of the HTML file.
+        """
         from mist_dist.report import render
 
         storage.write_bytes(file, render(self._model).encode())
 
     def save(self, run: storage.Url) -> None:
-        """Write a RUN that the commands and `load` read."""
+        """Write a RUN that the commands and `load` read.
+
+        Args:
+            run: The path or URL of a new or empty folder.
+        """
         self._model.save(run)
 
     @cached_property
@@ -233,12 +383,8 @@ class TopicModel(BaseEstimator):
 
     def _train(self, dataset: Dataset, settings: Settings, base: Fitted | None = None) -> Self:
         group = Group(device=local_device(settings.cluster.device))
-        on_gpu = group.device.type == "cuda"
-        needed = estimate_memory(dataset.summary, settings.model, settings.train, 1, on_gpu)
-        require_memory(needed, group, 1)
-        trainer = Trainer(dataset, settings.model, settings.train, group, base=base)
+        trainer, resolved = build_trainer(dataset, settings, group, base=base)
         with Tracker(settings.tracking, type(self).__name__) as tracker:
-            resolved = replace(settings, model=trainer.model_settings, train=trainer.train_settings)
             tracker.begin(flatten(resolved))
             metrics = run_loop(trainer, record=tracker.record)
             tracker.record_final(trainer.step, metrics)
@@ -277,7 +423,14 @@ class KernelTopicModel(TopicModel):
 
 
 def load(run: storage.Url) -> TopicModel:
-    """The model in a finished RUN, on the CPU, whatever it was trained on."""
+    """Open a finished RUN on the CPU, whatever it was trained on.
+
+    Args:
+        run: Its path or URL.
+
+    Returns:
+        A fitted `Mist` or `KernelTopicModel`.
+    """
     fitted = Fitted.load(run)
     plan = fitted.network.plan
     model = (KernelTopicModel if plan.model.kind == "ktm" else Mist)(

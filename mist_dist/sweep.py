@@ -1,7 +1,7 @@
 """Comparing numbers of topics on one prepared dataset, and so on one split."""
 
 import logging
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import pandas as pd
 
@@ -40,8 +40,15 @@ def sweep(
 ) -> tuple[pd.DataFrame, str]:
     """Train a RUN in `out` for each number of topics, or go on with those that are unfinished.
 
-    Returns the table `topics, perplexity, npmi, diversity, recommended, run`, and the
-    recommendation with its rule. Both are also written in `out`, with a plot.
+    Args:
+        corpus: A CORPUS or DATASET.
+        out: A new folder, or that of a sweep to go on with.
+        topics: The numbers of topics to compare.
+        settings: Those of every RUN, from `mist_dist.config.load_settings`.
+
+    Returns:
+        The table `topics, perplexity, npmi, diversity, recommended, run`, and the recommendation
+        with its rule. Both are also written in `out`, with a plot.
     """
     require(len(topics) > 0, "--topics", "one or more numbers, as in 10,20,40", topics)
     models = {count: replace(settings.model, topics=count) for count in sorted(set(topics))}
@@ -123,16 +130,10 @@ def _claim(folder: RunFolder, wanted: Recipe) -> None:
     """Make sure that every RUN in the folder is of the same corpus and settings."""
     record = storage.join(folder.url, RECORD)
     names = [name for name in storage.list_names(folder.url) if not name.startswith(".")]
-    if RECORD in names:
-        differences = Recipe(**storage.read_json(record)).differences(wanted)
-        if not differences:
+    if RECORD in names and (earlier := Recipe.load(record)):
+        if wanted.resumes(earlier, folder, any(name.startswith(RUN_PREFIX) for name in names)):
             return
-        if any(name.startswith(RUN_PREFIX) for name in names):
-            raise InputError(
-                f"cannot resume {folder}: {'; '.join(differences)}. "
-                "Repeat the first command, or choose another folder."
-            )
         storage.remove(folder.dataset)
     elif names:
         raise InputError(f"{folder} is not empty and is not a sweep. Choose a new folder.")
-    storage.write_json(record, asdict(wanted))
+    wanted.save(record)

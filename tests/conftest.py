@@ -56,6 +56,15 @@ os.environ.update(
 )
 
 
+if "PYTEST_XDIST_WORKER" in os.environ:
+    os.environ["OMP_NUM_THREADS"] = "1"
+
+
+def pytest_xdist_auto_num_workers(config):
+    """The everyday tests share the cores. Servers would starve beside a second process."""
+    return min(psutil.cpu_count(), 4) if config.option.markexpr == "not services" else 0
+
+
 def pytest_unconfigure():
     shutil.rmtree(SCRATCH, ignore_errors=True)
 

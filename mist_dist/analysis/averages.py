@@ -34,12 +34,15 @@ class Averager:
         self.sample = replace(sample, words=sample.words[:0], offsets=np.zeros_like(sample.offsets))
 
     def draws(self, documents: Documents, weights: np.ndarray | None = None) -> Tensor:
-        """Of Σ_d weight_d softmax(m(x_d)) / Σ_d weight_d, (DRAWS, topics).
+        """Posterior draws of the documents' weighted mean share, (DRAWS, topics).
 
-        The mean of all documents at the posterior mean is moved, in each draw, by the factor by
-        which a few of them move. The least residual variance in the group is taken as shared, as
-        it is for a time or category never seen, and the rest as averaging out. The documents are
-        a sample, so their mean's standard error is added.
+        Evaluating every document under every draw would be slow. So the mean is computed exactly
+        at the posterior mean, and each draw multiplies it by two factors:
+
+        - The draw's mean share over `STAND_INS` of the documents, divided by theirs at the
+          posterior mean. It includes the residual variance that all the documents have, as at a
+          time or in a category never seen. The rest of the residual averages out.
+        - The sampling error of the mean, since the documents are a sample of the corpus.
         """
         weights = np.ones(len(documents)) if weights is None else weights
         weights = weights / weights.sum()

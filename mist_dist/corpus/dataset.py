@@ -61,6 +61,14 @@ class Dataset:
 
     @staticmethod
     def open(url: storage.Url) -> "Dataset":
+        """Open a stored dataset.
+
+        Args:
+            url: The folder that `mist prepare` wrote.
+
+        Returns:
+            The dataset, whose shards are read when asked for.
+        """
         url = storage.join(url)
         manifest = read_manifest(storage.join(url, MANIFEST), FORMAT)
         blocks = [
@@ -87,6 +95,14 @@ class Dataset:
         return fingerprint(self.summary, self.validation, [digest(b) for b in self.blocks()])
 
     def block(self, index: int) -> Documents:
+        """Read one block.
+
+        Args:
+            index: From 0 to `len(block_sizes) - 1`.
+
+        Returns:
+            Its passages, which are a random sample of the corpus.
+        """
         block = self._blocks[index]
         if isinstance(block, Documents):
             return block

@@ -1,4 +1,4 @@
-"""Index structures of a batch. They are built on the host, where sorting is cheap."""
+"""A micro-batch and its indices. They are built on the host, where sorting is cheap."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

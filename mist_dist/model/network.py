@@ -9,7 +9,7 @@ from mist_dist.gp.wishart import WishartProcess
 from mist_dist.model.indices import MicroBatch, Slots, TokenIndex
 from mist_dist.model.likelihood.base import Globals
 from mist_dist.model.likelihood.mixture import Mixture
-from mist_dist.model.likelihood.product import SPREAD, Product
+from mist_dist.model.likelihood.product import SPREAD, TYPICALITY, Product
 from mist_dist.model.likelihood.softmax import fastest_precision
 from mist_dist.model.noise import normal
 from mist_dist.model.plan import Plan
@@ -22,6 +22,10 @@ from mist_dist.model.trajectories import DRIFT, SeparateTrajectories, Trajectori
 from mist_dist.model.words import Feature, LinearWords, SquaredExponentialWords, WordKernel
 
 Statistics = dict[str, Tensor]
+
+# Before they are learnt. Lengths are shares of the span: correlations need more text than words.
+DRIFT_LENGTH, CORRELATION_LENGTH = 0.15, 0.3
+MIXTURE_SPREAD = 0.7  # of η; small, since the Dirichlet already spreads the shares
 
 
 class Network(nn.Module):
@@ -42,7 +46,7 @@ class Network(nn.Module):
         drift = None
         if len(timeline.grid) > 1:
             drift = timeline.process(
-                timeline.topic_knots, settings.topic_kernel, length=0.15, scale=DRIFT
+                timeline.topic_knots, settings.topic_kernel, length=DRIFT_LENGTH, scale=DRIFT
             )
         moving = Trajectories if settings.word_sharing else SeparateTrajectories
         self.topics = moving(topics, self.words.size, drift)
@@ -56,9 +60,13 @@ class Network(nn.Module):
         )
         self.wishart = None
         if settings.correlations:
-            time = timeline.process(timeline.correlation_knots, settings.correlation_kernel, 0.3, 1)
+            time = timeline.process(
+                timeline.correlation_knots, settings.correlation_kernel, CORRELATION_LENGTH, 1
+            )
             pinned = settings.likelihood == "product"
-            self.wishart = WishartProcess(topics, time, SPREAD if pinned else 0.7, pinned)
+            self.wishart = WishartProcess(
+                topics, time, SPREAD if pinned else MIXTURE_SPREAD, pinned
+            )
         self.to(device)
 
     def batch(
@@ -97,7 +105,7 @@ class Network(nn.Module):
         statistics["tokens"] = fit.information
         statistics["passages"] = batch.slots.total(torch.ones_like(fit.shares[:, 0]))
         if isinstance(self.likelihood, Product):
-            statistics["typical"] = fit.shares.pow(4).T @ fit.shares
+            statistics["typical"] = fit.shares.pow(TYPICALITY).T @ fit.shares
         return fit.objective + prevalence, statistics
 
     def empty_statistics(self) -> Statistics:

@@ -7,11 +7,28 @@ from typing import Any, TypeVar
 from mist_dist.corpus.summary import CorpusSummary
 from mist_dist.model.prevalence.planning import plan_metadata
 from mist_dist.model.timeline import Timeline, spread_points
+from mist_dist.parallel.table import Row
 from mist_dist.settings.model import ModelSettings, TrainSettings
 from mist_dist.storage.formats import require_format
 
 FORMAT = 1
 Value = TypeVar("Value")
+
+# The dense rate, the word rate and the drawn words. The product's gradients are noisier.
+MIXTURE_STEP, PRODUCT_STEP = (0.07, 0.2, 512), (0.03, 0.1, 1024)
+CALM_TOPICS = 60  # with more, each has few tokens in a step, and the rates are lowered
+FEWEST_TIMES, USUAL_FEWEST_TIMES, MOST_TIMES = 4, 8, 24  # of the default grid
+STEPS_PER_TIME = 10  # that a run needs to resolve a grid time
+GRID_COLUMNS = 1000  # grid × topics, beyond which the normaliser is most of a step
+COLDEST, WARMEST, WARMEST_STILL = 0.2, 0.75, 0.3  # still topics have less room to overfit
+AMPLE_TOKENS = 30_000  # for each topic: with these it survives the warmest temperature
+TIME_DIMENSIONS = {"mixture": 6, "product": 26}  # of a latent, beside one for each topic
+WIDEST_ROW = 96  # with many topics, more dimensions only add noise
+PAPER_LATENT_SIZE = 10
+STEPS_PER_EPOCH = 25  # at least, so that a small corpus gets enough steps
+CPU_BATCH_TOKENS, TOKENS_PER_TOPIC = (50_000, 100_000), 400  # beyond these, caches overflow
+FEWEST_BATCH_TOKENS, GPU_BATCH_TOKENS, GPU_STEPS_PER_EPOCH = 1000, 1_000_000, 200
+PRODUCT_PASSAGES = {"cpu": 512, "gpu": 4096}  # in a batch: each has a normaliser of its own
 
 
 @dataclass(frozen=True)
@@ -61,14 +78,15 @@ def make_plan(
     on_gpu: bool = False,
 ) -> Plan:
     product, micro_batches = model.likelihood == "product", train.micro_batches or workers
-    calm = min(1, 60 / model.topics) ** 0.5  # many topics have few tokens each in a step
+    rate, word_rate, drawn_words = PRODUCT_STEP if product else MIXTURE_STEP
+    calm = min(1, CALM_TOPICS / model.topics) ** 0.5
     train = replace(
         train,
         micro_batches=micro_batches,
         batch_tokens=train.batch_tokens or _batch_tokens(summary, model, micro_batches, on_gpu),
-        drawn_words=train.drawn_words or (1024 if product else 512),
-        rate=train.rate or round(calm * (0.03 if product else 0.07), 3),
-        word_rate=train.word_rate or round(calm * (0.1 if product else 0.2), 3),
+        drawn_words=train.drawn_words or drawn_words,
+        rate=train.rate or round(calm * rate, 3),
+        word_rate=train.word_rate or round(calm * word_rate, 3),
         temperature=train.temperature or _temperature(summary, model),
     )
     grid = model.time_grid or _time_grid(summary, model, train)
@@ -85,13 +103,15 @@ def _time_grid(summary: CorpusSummary, model: ModelSettings, train: TrainSetting
     if model.kind == "ktm":
         return 1
     steps = (train.epochs or math.inf) * summary.tokens / _given(train.batch_tokens)
-    return int(max(4, min(24, max(8, steps / 10), 1000 / model.topics)))
+    resolved = max(USUAL_FEWEST_TIMES, steps / STEPS_PER_TIME)
+    return int(max(FEWEST_TIMES, min(MOST_TIMES, resolved, GRID_COLUMNS / model.topics)))
 
 
 def _temperature(summary: CorpusSummary, model: ModelSettings) -> float:
     """With little text for each topic, the full entropy would merge topics and leave some dead."""
-    most = 0.3 if model.kind == "ktm" else 0.75  # still topics have less room to overfit
-    return round(max(0.2, min(most, 0.75 * (summary.tokens / model.topics / 30_000) ** 0.5)), 2)
+    most = WARMEST_STILL if model.kind == "ktm" else WARMEST
+    wanted = WARMEST * (summary.tokens / model.topics / AMPLE_TOKENS) ** 0.5
+    return round(max(COLDEST, min(most, wanted)), 2)
 
 
 def _latent_size(model: ModelSettings, timeline: Timeline) -> int:
@@ -101,21 +121,21 @@ def _latent_size(model: ModelSettings, timeline: Timeline) -> int:
     if model.latent_size:
         return model.latent_size
     if model.word_kernel != "linear":
-        return 10
-    # One dimension for each topic, and some for time. Rows come to a multiple of 8 floats.
-    spare = 26 if model.likelihood == "product" else 6
-    # With many topics, more dimensions only add noise.
-    return min((model.topics + spare + 9) // 8 * 8, 96) - 2
+        return PAPER_LATENT_SIZE
+    width = Row.width(model.topics + TIME_DIMENSIONS[model.likelihood])
+    return min(8 * math.ceil(width / 8), WIDEST_ROW) - Row.width(0)  # whole vector registers
 
 
 def _batch_tokens(
     summary: CorpusSummary, model: ModelSettings, micro_batches: int, on_gpu: bool
 ) -> int:
-    """At least 25 steps an epoch. The product normalises each passage, so it takes fewer."""
-    usual = min(max(50_000, 400 * model.topics), 100_000)
-    most_tokens = max(usual, min(summary.tokens // 200, 1_000_000)) if on_gpu else usual
-    tokens = min(max(summary.tokens // (25 * micro_batches), 1000), most_tokens)
-    most_passages = 4096 if on_gpu else 512
+    least, most = CPU_BATCH_TOKENS
+    most = min(max(least, TOKENS_PER_TOPIC * model.topics), most)
+    if on_gpu:
+        most = max(most, min(summary.tokens // GPU_STEPS_PER_EPOCH, GPU_BATCH_TOKENS))
+    tokens = summary.tokens // (STEPS_PER_EPOCH * micro_batches)
+    tokens = min(max(tokens, FEWEST_BATCH_TOKENS), most)
+    most_passages = PRODUCT_PASSAGES["gpu" if on_gpu else "cpu"]
     limit = max(1, most_passages * summary.tokens // summary.passages)
     return min(tokens, limit) if model.likelihood == "product" else tokens
 

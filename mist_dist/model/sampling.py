@@ -6,6 +6,10 @@ import numpy as np
 
 from mist_dist.corpus.ragged import sort_into_runs
 
+FLATTENING = 0.75  # draws follow this power of the counts, so that rare words are drawn too
+UNSEEN_COUNT = 0.1  # gives a chance to words that no training passage holds
+CHECK_ROUNDS = 2  # of fresh draws for `check_weights`; more would only lower their noise
+
 
 @dataclass(frozen=True)
 class Subset:
@@ -51,7 +55,7 @@ class WordSampler:
         """`batch` of the `passages` are in a batch. Draws follow `importance`, or those counts."""
         counts = passage_counts.astype(np.float32)
         importance = counts if importance is None else importance.astype(np.float32)
-        self.drawn_chance = _capped_shares((importance + 0.1) ** 0.75, draws)
+        self.drawn_chance = _capped_shares((importance + UNSEEN_COUNT) ** FLATTENING, draws)
         # Passages are taken without replacement; this is the hypergeometric chance, very nearly.
         taken = (batch / (passages - (counts - 1) / 2)).clip(max=1 - 1e-7)
         present = -np.expm1(counts * np.log1p(-taken))

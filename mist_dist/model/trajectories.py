@@ -11,6 +11,8 @@ from mist_dist.model.noise import normal
 
 LEVEL = 0.5  # prior standard deviation of the part of a direction that does not move
 DRIFT = 0.25  # and of the part that does, before it is learnt
+FIRST_SPREAD = 0.02  # of q(U), until it is fitted; more would blur the start
+SCALE_PRIOR = 2  # half the precision of a topic's log scale: topics drift within a factor of 3
 
 
 class Trajectories(nn.Module):
@@ -24,7 +26,7 @@ class Trajectories(nn.Module):
     def __init__(self, topics: int, size: int, time: InducingFeatures | None) -> None:
         super().__init__()
         self.time = time
-        self.weights = MatrixNormal(topics + 1, 1 + len(time or ()), size, spread=0.02)
+        self.weights = MatrixNormal(topics + 1, 1 + len(time or ()), size, spread=FIRST_SPREAD)
         self.raw_scales = slowed(torch.zeros(topics + 1, 1, 1), KERNEL_RATE)
 
     def features(self, x: Tensor) -> tuple[Tensor, Tensor]:
@@ -61,7 +63,7 @@ class Trajectories(nn.Module):
 
     def penalty(self) -> Tensor:
         """The part of the KL that has a gradient, and a weak prior on the topics' scales."""
-        return self.weights.penalty() + 2 * self.raw_scales.square().sum()
+        return self.weights.penalty() + SCALE_PRIOR * self.raw_scales.square().sum()
 
     def kl(self) -> Tensor:
         return self.weights.kl()

@@ -26,7 +26,14 @@ MOST_EFFECTS = 20_000  # points in all the plots of metadata together
 
 
 def render(fitted: Fitted) -> str:
-    """The report as the text of one HTML file, with plotly inside it."""
+    """Make the report.
+
+    Args:
+        fitted: A model's `fitted_`.
+
+    Returns:
+        The text of one HTML file, with plotly inside it.
+    """
     charts = Charts(fitted)
     examples, scored = representative(charts)
     effects = _effects(charts)

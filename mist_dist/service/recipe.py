@@ -46,16 +46,26 @@ class Recipe:
         return cls(storage.redact(corpus), content, base and storage.redact(base), fixed(settings))
 
     @classmethod
-    def load(cls, run: RunFolder) -> "Recipe | None":
+    def load(cls, record: str) -> "Recipe | None":
         try:
-            return cls(**storage.read_json(run.record))
+            return cls(**storage.read_json(record))
         except FileNotFoundError:
             return None
         except (ValueError, TypeError):
-            raise InputError(f"{run} is not a RUN: its run.json is not one of ours") from None
+            raise InputError(f"{storage.redact(record)} is not a record of ours") from None
 
-    def save(self, run: RunFolder) -> None:
-        storage.write_json(run.record, asdict(self))
+    def save(self, record: str) -> None:
+        storage.write_json(record, asdict(self))
+
+    def resumes(self, earlier: "Recipe", folder: RunFolder, has_work: bool) -> bool:
+        """Whether this goes on with `earlier`. If not, it is refused where work would be lost."""
+        differences = earlier.differences(self)
+        if differences and has_work:
+            raise InputError(
+                f"cannot resume {folder}: {'; '.join(differences)}. "
+                "Repeat the first command, or choose another folder."
+            )
+        return not differences
 
     def differences(self, new: "Recipe", keys: tuple[str, ...] = FIXED) -> list[str]:
         """How `new` departs from this recipe, in its inputs and the settings under `keys`."""
@@ -94,7 +104,9 @@ def _signature(corpus: str) -> str:
     """Of each file's size and both its ends, so that a large corpus is not read a second time."""
     crc = 0
     fs, root = storage.resolve(corpus)
-    for path in find_files(fs, root, storage.redact(corpus)):
+    with storage.first_contact(corpus):
+        paths = find_files(fs, root, storage.redact(corpus))
+    for path in paths:
         size = fs.size(path)
         crc = zlib.crc32(str(size).encode(), crc)
         for start in sorted({0, max(0, size - SAMPLED_BYTES)}) if size else ():

@@ -109,7 +109,7 @@ def _claimed(run: RunFolder, stop: threading.Event) -> Iterator[None]:
                 yield
             except BaseException:
                 with suppress(InputError), first_contact(run.url):  # the store may be the fault
-                    recipe = Recipe.load(run)
+                    recipe = Recipe.load(run.record)
                     if recipe and recipe.dataset is None:
                         storage.remove(run.dataset)
                         storage.remove(run.record)
@@ -125,21 +125,14 @@ def _claimed(run: RunFolder, stop: threading.Event) -> Iterator[None]:
 
 def _reconcile(run: RunFolder, wanted: Recipe) -> Recipe:
     """The recipe to go on with. Only a run with a checkpoint has something to protect."""
-    earlier = Recipe.load(run)
-    if earlier:
-        differences = earlier.differences(wanted)
-        if not differences:
+    if earlier := Recipe.load(run.record):
+        if wanted.resumes(earlier, run, has_work=bool(saved_names(run.checkpoints))):
             return earlier
-        if saved_names(run.checkpoints):
-            raise InputError(
-                f"cannot resume {run}: {'; '.join(differences)}. "
-                "Repeat the first command, or choose another RUN."
-            )
         if not earlier.differences(wanted, SHAPING_DATASET):
             wanted.dataset = earlier.dataset
         storage.remove(run.tracking)
         storage.remove(run.settings)
-    wanted.save(run)
+    wanted.save(run.record)
     return wanted
 
 
@@ -168,7 +161,7 @@ def _dataset(
     if url == corpus and settings.data not in (DataSettings(), dataset.summary.settings):
         log.warning("A DATASET keeps the data.* settings that it was prepared with")
     recipe.dataset = dataset.fingerprint
-    recipe.save(run)
+    recipe.save(run.record)
     return url
 
 
@@ -194,7 +187,7 @@ class _Recorder:
 
     def began(self, resolved: Settings) -> None:
         self.recipe.resolved = fixed(resolved)
-        self.recipe.save(self.run)
+        self.recipe.save(self.run.record)
         storage.write_bytes(self.run.settings, to_yaml(resolved).encode())
         places = {"corpus": self.recipe.corpus, "run": str(self.run), "base": self.recipe.base}
         self.tracker.begin(flatten(resolved) | places)

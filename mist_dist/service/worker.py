@@ -2,21 +2,20 @@
 
 import logging
 import threading
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Protocol
 
 from mist_dist.corpus.dataset import Dataset
 from mist_dist.errors import RunError
 from mist_dist.parallel.group import Group
 from mist_dist.progress import phase
-from mist_dist.service.resources import report_memory, require_memory
+from mist_dist.service.resources import report_memory
+from mist_dist.service.trainers import build_trainer
 from mist_dist.settings import Settings
 from mist_dist.training.fitted import Fitted
 from mist_dist.training.layout import RunFolder, save_model
 from mist_dist.training.loop import run_loop
-from mist_dist.training.memory import estimate_memory
 from mist_dist.training.saves import Saves
-from mist_dist.training.trainer import Trainer
 
 log = logging.getLogger("mist_dist")
 
@@ -45,22 +44,12 @@ def work(
     settings, leads = task.settings, group.rank == 0
     with phase("setting up the model", leads):
         dataset = Dataset.open(task.dataset)
-        on_gpu = group.device.type == "cuda"
-        needed = estimate_memory(
-            dataset.summary, settings.model, settings.train, group.size, on_gpu
-        )
-        require_memory(needed, group, workers_here)
         saves = Saves(task.run.checkpoints, settings.checkpoint, group)
         saved = saves.latest()
         base = Fitted.load(task.base, group.device) if task.base else None
-        trainer = Trainer(dataset, settings.model, settings.train, group, saved, base)
+        trainer, resolved = build_trainer(dataset, settings, group, saved, base, workers_here)
     if leads:
-        data, model, train = (
-            dataset.summary.settings,
-            trainer.model_settings,
-            trainer.train_settings,
-        )
-        observer.began(replace(settings, data=data, model=model, train=train))
+        observer.began(resolved)
         start = f"Resuming from step {trainer.step}" if saved else "Training"
         log.info(f"{start} on {group.size} {group.device.type} worker{'s' * (group.size > 1)}")
     try:

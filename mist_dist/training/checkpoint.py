@@ -121,6 +121,14 @@ class Checkpoint:
 
     @classmethod
     def open(cls, url: storage.Url) -> "Checkpoint":
+        """Read and check a checkpoint's manifest.
+
+        Args:
+            url: Its folder, such as `RUN/model`.
+
+        Returns:
+            The checkpoint, whose other files are read when asked for.
+        """
         return cls(os.fspath(url), manifest.read_checked(os.fspath(url)))
 
     def dense(self) -> dict[str, Tensor]:
@@ -137,11 +145,26 @@ class Checkpoint:
                 share[places] = (rows if mine.all() else rows[mine]).to(share)
 
     def chunks(self, key: str = "rows") -> Iterator[tuple[Tensor, Tensor]]:
-        """The whole table as (word ids, rows). Ids ascend within a chunk, not across chunks."""
+        """Read the whole table, a file at a time.
+
+        Args:
+            key: "rows" for the word table, or the name of a part of its optimiser's state.
+
+        Returns:
+            Pairs of word ids and their rows. Ids ascend within a pair, not across pairs.
+        """
         return self._read_parts(self._parts(key))
 
     def rows(self, ids: Tensor, key: str = "rows") -> Tensor:
-        """The rows of the (n,) word `ids`. Remote parts are fetched once, to a temporary folder."""
+        """Read some words' rows. Remote parts are fetched once, to a temporary folder.
+
+        Args:
+            ids: (n,) word ids.
+            key: As in `chunks`.
+
+        Returns:
+            A row for each id, in that order.
+        """
         ids = ids.cpu().long()
         if len(ids) and not 0 <= ids.min() <= ids.max() < self.words:
             raise IndexError(f"word ids must be from 0 to {self.words - 1}")

@@ -16,7 +16,7 @@ from mist_dist.training.pace import Pace
 from mist_dist.training.saves import Saves
 from mist_dist.training.trainer import Trainer
 
-MEETING_SECONDS = 0.25
+POLL_SECONDS = 0.25
 
 Record = Callable[[int, dict[str, float]], None]
 
@@ -38,7 +38,7 @@ def run_loop(
     """
     group = group or Group()
     leads = group.rank == 0
-    pace, meetings = Pace(trainer), Meetings(group)
+    pace, poll = Pace(trainer), Poll(group)
     with repeating(pace.report_silence, HEARTBEAT_SECONDS / 2) if leads else nullcontext():
         while not trainer.done:
             if metrics := trainer.advance():
@@ -47,9 +47,11 @@ def run_loop(
                     record(trainer.step, metrics)
             if leads:
                 pace.report()
-            if saves and meetings.due():
-                wishes = Wishes(bool(stop and stop.is_set()), saves.writing, leads and saves.due)
-                _act(meetings.agree(wishes), trainer, saves)
+            if saves and poll.due():
+                requests = Requests(
+                    bool(stop and stop.is_set()), saves.writing, leads and saves.due
+                )
+                _act(poll.agree(requests), trainer, saves)
     if leads:
         pace.report_end()
     if saves:
@@ -59,13 +61,15 @@ def run_loop(
         return trainer.finish()
 
 
-class Wishes(NamedTuple):
-    stop: bool
-    keep_writing: bool
-    save: bool
+class Requests(NamedTuple):
+    """What a worker needs all workers to do at the same step, since saving is collective."""
+
+    stop: bool  # it has had a signal
+    keep_writing: bool  # its files of the last checkpoint are not stored yet
+    save: bool  # the next checkpoint is due
 
 
-def _act(agreed: Wishes, trainer: Trainer, saves: Saves) -> None:
+def _act(agreed: Requests, trainer: Trainer, saves: Saves) -> None:
     if agreed.stop:
         if not saves.save_now(trainer.step, trainer.state()):
             raise RunError(f"stopped at step {trainer.step}, which could not be saved")
@@ -76,8 +80,12 @@ def _act(agreed: Wishes, trainer: Trainer, saves: Saves) -> None:
         saves.begin(trainer.step, trainer.state())
 
 
-class Meetings:
-    """Workers have their own clocks and signals, so they compare wishes a few times a second."""
+class Poll:
+    """Gathers the workers' requests about every `POLL_SECONDS`.
+
+    Polling at every step would slow short steps. Clocks differ, so the interval is a number of
+    steps, which all workers derive from the slowest one's timing.
+    """
 
     def __init__(self, group: Group) -> None:
         self._group = group
@@ -88,14 +96,14 @@ class Meetings:
         self._steps_left -= 1
         return self._steps_left <= 0
 
-    def agree(self, wishes: Wishes) -> Wishes:
-        """What any worker wishes. Also sets the number of steps until the next meeting."""
+    def agree(self, requests: Requests) -> Requests:
+        """What any worker requests. Also sets the number of steps until the next poll."""
         if self._group.size == 1:
-            return wishes
+            return requests
         now = time.monotonic()
-        votes = torch.tensor([*wishes, now - self._last], device=self._group.device)
+        votes = torch.tensor([*requests, now - self._last], device=self._group.device)
         *agreed, seconds = self._group.gather(votes).amax(0).tolist()
-        fitting = int(self._steps_apart * MEETING_SECONDS / max(seconds, 1e-3))
+        fitting = int(self._steps_apart * POLL_SECONDS / max(seconds, 1e-3))
         self._steps_apart = self._steps_left = max(1, min(fitting, 2 * self._steps_apart))
         self._last = now
-        return Wishes(*map(bool, agreed))
+        return Requests(*map(bool, agreed))

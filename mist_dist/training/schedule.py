@@ -3,7 +3,9 @@
 import math
 from dataclasses import dataclass, field
 
-WARM_UP_STEPS = 3
+WARM_UP_STEPS = 3  # the optimisers' first estimates of a gradient's size are poor
+MOST_UNCHECKED_STEPS = 500
+CHECK_SPACING = 8  # a check follows after this fraction, 1 / 8, of the steps so far
 FEWEST_CHECKED_STEPS = 30  # between two checks
 FEWEST_STEPS = 150  # before training may stop by itself
 MOST_EPOCHS = 3  # at the peak rate; with more, perplexity gains a little and coherence falls
@@ -53,7 +55,9 @@ class Schedule:
 
     def record(self, step: int, perplexity: float) -> None:
         """Checks grow further apart, so that they stay a small part of the run."""
-        self.next_check = step + min(max(FEWEST_CHECKED_STEPS, step // 8), 500)
+        self.next_check = step + min(
+            max(FEWEST_CHECKED_STEPS, step // CHECK_SPACING), MOST_UNCHECKED_STEPS
+        )
         if self.end is not None:
             return
         self.checks.append([step, perplexity])

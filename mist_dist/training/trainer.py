@@ -11,7 +11,7 @@ from mist_dist.corpus.dataset import Dataset
 from mist_dist.model.indices import MicroBatch
 from mist_dist.model.network import Network
 from mist_dist.model.plan import Plan, make_plan
-from mist_dist.model.sampling import WordSampler
+from mist_dist.model.sampling import CHECK_ROUNDS, WordSampler
 from mist_dist.model.start.initialise import initialise
 from mist_dist.model.words import prior_gradient
 from mist_dist.parallel.group import Group
@@ -29,15 +29,17 @@ from mist_dist.training.update import extended_timeline, merged_summary, update_
 from mist_dist.training.validation import Validation
 
 REFRESH_STEPS = 8  # between closed-form updates of the posteriors' covariances
+FIRST_REFRESH = 2  # early, so that the shortest run has fitted covariances
+RECENCY = 3  # running statistics weigh step s by about s^(RECENCY - 1), so early ones fade
 COMMON_WORDS = 1000  # stand for the vocabulary in those updates
 
 
 class Trainer:
     """A step is a fixed number of micro-batches, dealt out to however many workers there are.
 
-    Each micro-batch draws its words and its noise from the seed, the step and its lane alone. So
-    the step count is the whole random state and data position, and results do not depend on the
-    number of workers.
+    A micro-batch's number within its step is its lane. It draws its words and its noise from the
+    seed, the step and the lane alone. So the step count is the whole random state and data
+    position, and for a given number of lanes, results do not depend on the number of workers.
     """
 
     def __init__(
@@ -61,7 +63,7 @@ class Trainer:
             timeline = extended_timeline(base.network.plan.timeline, plan.timeline, self.summary)
             train = update_training(train_settings, plan, summary.tokens)
             plan = replace(plan, train=train, timeline=timeline)
-        self.plan, self.model_settings, self.train_settings = plan, plan.model, plan.train
+        self.plan = plan
 
         size = max(1, round(plan.batch_tokens * summary.passages / summary.tokens))
         self._lanes = range(group.rank, plan.micro_batches, group.size)
@@ -126,8 +128,8 @@ class Trainer:
         for name, running in self._statistics.items():
             latest = totals[name] * self._batches.steps_per_epoch
             latest += self._past.statistics[name] if self._past else 0
-            running.lerp_(latest, 3 / (self.step + 2))
-        if self.step % REFRESH_STEPS == 2 or self.done:
+            running.lerp_(latest, RECENCY / (self.step + RECENCY - 1))
+        if self.step % REFRESH_STEPS == FIRST_REFRESH or self.done:
             counts = self.summary.vocabulary.counts[:COMMON_WORDS]
             rows = self.table.fetch(np.arange(len(counts)))[0]
             self.network.refresh(self._statistics, rows, rows.new_tensor(counts) + 1)
@@ -211,11 +213,15 @@ class Trainer:
 
     def _check(self) -> dict[str, float]:
         """The ELBO for each token, with its terms, and held-out perplexity."""
-        batch, summary = self._batch(self.plan.micro_batches - 1, checks=2), self.dataset.summary
+        batch, summary = (
+            self._batch(self.plan.micro_batches - 1, checks=CHECK_ROUNDS),
+            self.dataset.summary,
+        )
         assert batch, "the last lane is never empty"
         bound = self.network.bound(batch, self.table.fetch(batch.subset.words)[0], summary.passages)
         terms = {name: value / summary.tokens for name, value in bound.items()}
-        elbo = 2 * terms["log_likelihood"] - sum(terms.values())
+        divergences = [value for name, value in terms.items() if name != "log_likelihood"]
+        elbo = terms["log_likelihood"] - sum(divergences)
         metrics = {"elbo": elbo, "epoch": self.epoch}
         if not self.done:  # `finish` gives the last perplexity, exactly
             # Workers must stop together, so all go by the first one's figure.

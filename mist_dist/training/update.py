@@ -17,7 +17,9 @@ from mist_dist.settings.model import ModelSettings, TrainSettings
 from mist_dist.streams import repeatable
 from mist_dist.training.fitted import Fitted
 
-STEPS = 120
+STEPS = 120  # enough for new words to settle, since the topics are known
+BATCH_DIVISOR, FEWEST_STEPS_PER_EPOCH = 3, 4  # new documents are few, so batches are smaller
+RATE_GAIN, WORD_RATE_GAIN = 3, 1.5  # over the usual rates: the later knots start from zero
 EPOCHS = 2, 12  # the fewest and the most that those steps may come to
 
 
@@ -49,13 +51,15 @@ def inherit(settings: Settings, base: Fitted, named: Collection[str] = ()) -> Se
 def update_training(train: TrainSettings, usual: Plan, tokens: int) -> TrainSettings:
     """An update takes few and long steps, on smaller batches than is `usual` for all the data."""
     lanes = usual.micro_batches
-    batch = train.batch_tokens or max(1, min(usual.batch_tokens // 3, tokens // (4 * lanes)))
+    batch = train.batch_tokens or max(
+        1, min(usual.batch_tokens // BATCH_DIVISOR, tokens // (FEWEST_STEPS_PER_EPOCH * lanes))
+    )
     return replace(
         usual.train,
         batch_tokens=batch,
         epochs=train.epochs or float(np.clip(STEPS * batch * lanes / tokens, *EPOCHS)),
-        rate=train.rate or 3 * (usual.train.rate or 0),
-        word_rate=train.word_rate or 1.5 * (usual.train.word_rate or 0),
+        rate=train.rate or RATE_GAIN * (usual.train.rate or 0),
+        word_rate=train.word_rate or WORD_RATE_GAIN * (usual.train.word_rate or 0),
     )
 
 

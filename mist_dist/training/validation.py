@@ -9,13 +9,14 @@ from torch import Tensor
 from mist_dist.corpus.dataset import Dataset
 from mist_dist.model.network import Network
 from mist_dist.model.prediction import MixturePredictor, Predictor, halves, predictor
-from mist_dist.model.sampling import WordSampler
+from mist_dist.model.sampling import CHECK_ROUNDS, WordSampler
 from mist_dist.model.words import WordSource
 from mist_dist.parallel.table import Row, WordTable
 from mist_dist.streams import repeatable
 
 # The product normalises each passage over the vocabulary, so it is scored on fewer of them.
 PRODUCT_PASSAGES = 1000
+STAND_IN_TOKENS = 20_000  # of training text, where none is held out
 
 
 class Validation:
@@ -30,12 +31,12 @@ class Validation:
         self._network, self._table = network, table
         passages, self.name = dataset.validation, "perplexity"
         if len(passages.words) == 0:
-            passages, self.name = dataset.sample(20_000, 0), "training_perplexity"
+            passages, self.name = dataset.sample(STAND_IN_TOKENS, 0), "training_perplexity"
         rng = repeatable()
         if network.plan.model.likelihood == "product":
             passages = passages.take(rng.permutation(len(passages))[:PRODUCT_PASSAGES])
         self._observed, self._scored = halves(passages, rng)
-        self._subset = sampler.draw_checked(passages.words, rng, rounds=2)
+        self._subset = sampler.draw_checked(passages.words, rng, rounds=CHECK_ROUNDS)
 
     @torch.no_grad()
     def estimate(self) -> float:

@@ -73,10 +73,14 @@ def test_topics_that_always_go_together_keep_valid_correlations():
     shares = rng.dirichlet([0.3] * 3, 1500) @ [[0.5, 0.5, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]]
     model = Mist(4, epochs=8).fit(planted.documents(shares, rng), rng.uniform(0, 1, 1500))
     matrix = model.correlations(at=0.5).correlation.to_numpy().reshape(4, 4)
-    assert np.abs(matrix).max() <= 1
     assert np.diag(matrix) == pytest.approx(1, abs=1e-5)
     network = model.fitted_.network
-    assert np.linalg.eigvalsh(network.wishart(network.grid).numpy()).min() > 0
+    covariances = network.wishart(network.grid).numpy()
+    assert np.linalg.eigvalsh(covariances).min() > 0
+    centring = np.eye(4) - 1 / 4
+    centred = centring @ network.wishart(network.plan.timeline.scaled([0.5]))[0].numpy() @ centring
+    spreads = np.sqrt(np.diag(centred))
+    assert matrix == pytest.approx(centred / np.outer(spreads, spreads), abs=1e-4)
 
 
 def drifting_corpus(seed):
@@ -111,16 +115,25 @@ def test_a_rare_word_follows_its_frequent_neighbours():
     assert errors[True] < 0.75 * errors[False]
 
 
-def test_a_word_trajectory_has_the_planted_shape_inside_its_band():
+def test_a_word_trajectory_has_the_planted_shape():
     model = Mist(4, epochs=10, min_df=1).fit(*drifting_corpus(1))
     path = model.word_trajectory("new_3", int(model.word_trajectory("t0_0").topic[0]), YEARS)
     truth = 0.8 * rise(YEARS) / (38 + 0.3 * rise(YEARS))
     assert np.corrcoef(path.probability, truth)[0, 1] > 0.97
-    assert ((path.lower < truth) & (truth < path.upper)).mean() >= 0.6
     assert ((path.lower < path.probability) & (path.probability < path.upper)).all()
     assert {word[:3] for word in model.nearest_words("new_3", top=5).word} <= {"new", "rar"}
     table = model.word_correlations(["new_3", "new_4", "t2_0"]).set_index(["word", "other"])
     assert table.correlation["new_3", "new_4"] > 0.8 > table.correlation["new_3", "t2_0"]
+
+
+def test_bands_cover_a_words_trajectory_about_nine_times_in_ten():
+    truth, covered = 0.8 * rise(YEARS) / (38 + 0.3 * rise(YEARS)), []
+    for seed in range(4):
+        model = Mist(4, epochs=10, min_df=1, seed=seed).fit(*drifting_corpus(seed))
+        topic = int(model.word_trajectory("t0_0").topic[0])
+        for path in (model.word_trajectory(f"new_{i}", topic, YEARS) for i in range(10)):
+            covered.append((path.lower < truth) & (truth < path.upper))
+    assert 0.75 <= np.mean(covered) <= 0.97
 
 
 def test_a_late_word_stays_out_of_early_topics():

@@ -13,7 +13,7 @@ from harness import CHARTED, Command, Gate, braked, logged_steps, mist, tracked_
 from mist_dist import storage
 from mist_dist.config import load_settings
 from mist_dist.errors import InputError, RunError
-from mist_dist.service import worker
+from mist_dist.service import trainers
 from mist_dist.service.run import train
 from mist_dist.training.checkpoint import Checkpoint
 from mist_dist.training.memory import Memory
@@ -152,7 +152,7 @@ def test_a_full_disk_harms_no_checkpoint(planted_file, unbroken, tmp_path):
 
 
 def test_a_non_finite_loss_reaches_no_checkpoint(planted_file, unbroken, tmp_path, monkeypatch):
-    class Diverging(worker.Trainer):
+    class Diverging(trainers.Trainer):
         def advance(self):
             if self.step == 10:
                 self.state().table["rows"].fill_(torch.nan)
@@ -160,7 +160,7 @@ def test_a_non_finite_loss_reaches_no_checkpoint(planted_file, unbroken, tmp_pat
 
     run = tmp_path / "run"
     with monkeypatch.context() as patch, pytest.raises(RunError, match="finite"):
-        patch.setattr(worker, "Trainer", Diverging)
+        patch.setattr(trainers, "Trainer", Diverging)
         train_here(planted_file, run, "checkpoint.every_seconds=0")
     saved = [weights(folder)["rows"] for folder in (run / "checkpoints").iterdir()]
     assert saved and all(rows.isfinite().all() for rows in saved)
@@ -227,13 +227,16 @@ def test_a_resume_with_other_settings_is_refused(planted_file, stopped, change, 
     assert contents(stopped) == before
 
 
-def test_a_resume_takes_the_same_data_from_anywhere_and_no_other(planted_file, stopped, tmp_path):
+def test_a_resume_takes_the_same_data_from_anywhere_and_no_other(
+    planted_file, stopped, unbroken, tmp_path
+):
     other = tmp_path / "other.parquet"
     pd.read_parquet(planted_file)[1:].to_parquet(other)
     with pytest.raises(InputError, match=r"other\.parquet is not the data of .*corpus\.parquet"):
         train_here(other, stopped)
     shutil.copy(planted_file, other)
-    assert train_here(other, stopped)["perplexity"] > 1
+    train_here(other, stopped)
+    assert_same_model(stopped, unbroken)
 
 
 def test_nothing_on_disk_is_overwritten(planted_file, unbroken, tmp_path):
@@ -256,7 +259,7 @@ def test_bad_input_does_not_block_the_corrected_command(
     status, log = mist("train", planted_file, "--out", run, "data.text=body")
     assert (status, "body" in log, run.exists()) == (2, True, False)
     with monkeypatch.context() as patch, pytest.raises(InputError, match=r"GB.*model\.topics"):
-        patch.setattr(worker, "estimate_memory", lambda *_: Memory(10**9, 10**15))
+        patch.setattr(trainers, "estimate_memory", lambda *_: Memory(10**9, 10**15))
         train_here(planted_file, run, "model.topics=900")
     train_here(planted_file, run)
     assert_same_model(run, unbroken)

@@ -30,7 +30,7 @@ class Globals:
 class Fit:
     objective: Tensor  # a scalar to climb; only its gradient has a meaning
     shares: Tensor  # (documents, topics)
-    information: Tensor  # (grid, topics): how many tokens' worth each direction has been told
+    information: Tensor  # (grid, topics): the tokens that bear on each direction
 
 
 class Likelihood(nn.Module):

@@ -13,6 +13,9 @@ from torch import Tensor
 
 from mist_dist.model.indices import Slots, TokenIndex
 
+GUESS_SMOOTHING = 3  # tokens' worth of the prior in `overshoot`, which keeps its logs finite
+SWEEPS_PER_NEWTON_STEP = 3  # a step on g costs more than a sweep
+
 
 class Coupling:
     """Σ at each grid time, in an eigenbasis that may be a few steps old."""
@@ -86,7 +89,13 @@ def overshoot(chances: Tensor, tokens: TokenIndex, alpha: Tensor, power: float) 
     before = alpha / alpha.sum(1, keepdim=True)
     weights = tokens.spread(before).mul_(chances)
     counts = tokens.total(weights, _normalising(weights))
-    after = counts.add_(before, alpha=3).div_(before).log_().mul_(power).add_(before.log())
+    after = (
+        counts.add_(before, alpha=GUESS_SMOOTHING)
+        .div_(before)
+        .log_()
+        .mul_(power)
+        .add_(before.log())
+    )
     return after.softmax(1).mul_(tokens.lengths).add_(alpha)
 
 
@@ -106,7 +115,7 @@ def infer(
         counts = tokens.total(weights, scales)
         if sweep == sweeps:
             break
-        if sweep % 3 == 2:
+        if (sweep + 1) % SWEEPS_PER_NEWTON_STEP == 0:
             prior = prior.updated(counts)
         # The margin keeps rounding from making the rest of a document negative.
         torch.index_select(prior.alpha.add(counts, alpha=1 + 1e-6), 0, tokens.owner, out=spare)

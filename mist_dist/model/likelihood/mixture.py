@@ -20,9 +20,9 @@ from mist_dist.settings.model import TrainSettings
 FLOOR = 0.01  # this share of the prior is spread evenly, so that no topic is switched off for good
 LEAST_CONCENTRATION = 0.5  # below this, a few words would decide a document's shares outright
 TRAINING_CONCENTRATION = 0.3  # of A, while topics are learnt: see `overshoot`
-SCORING_SWEEPS = 10
-PRACTICE_TOKENS = 4000
-FEW_WORDS = 3
+SCORING_SWEEPS = 10  # by which a passage's shares have converged
+COMPLETION_TOKENS = 4000  # of a micro-batch, on which A and Σ are fitted: they are few numbers
+FEW_WORDS = 3  # the fewest, on average, from which the rest of a passage is predicted there
 CACHED_CELLS = 1_600_000  # tokens × topics that a CPU sweeps at once, so that they stay in cache
 
 
@@ -61,7 +61,7 @@ class Mixture(Likelihood):
         softmax = self._softmax(batch, seen)
         bridged = self.bridged(seen.expected)
         coupling = None if seen.covariance is None else Coupling(seen.covariance, self.basis)
-        practice = self._practise(batch, softmax, bridged, seen.expected.sites, coupling)
+        completion = self._completion(batch, softmax, bridged, seen.expected.sites, coupling)
         base = seen.expected.of_documents(TRAINING_CONCENTRATION * bridged.detach())
         # Overshooting exaggerates the commonest topics, so inference converges as a run ends.
         power = self.overshoot * (1 - batch.settled / 2)
@@ -78,9 +78,9 @@ class Mixture(Likelihood):
         )
         counts = batch.slots.total(own)
         words = softmax.objective(weights, scales, counts[batch.slots.host[0] :])
-        return Fit(words + practice, own / batch.tokens.lengths, counts)
+        return Fit(words + completion, own / batch.tokens.lengths, counts)
 
-    def _practise(
+    def _completion(
         self,
         batch: MicroBatch,
         softmax: SampledSoftmax,
@@ -88,13 +88,13 @@ class Mixture(Likelihood):
         sites: Tensor,
         coupling: Coupling | None,
     ) -> Tensor:
-        """The log chance of the words of some documents, given from a few to half of the others.
+        """Document completion: the log chance of some passages' hidden words, given the shown ones.
 
         A, the offset and Σ are fitted by this. Scoring a word by sweeps that have seen it, even
         with its own count left out, rewards a prior that is far too confident.
         """
         documents, device, count = batch.documents, bridged.device, len(batch.documents.words)
-        stride = min(math.ceil(count / PRACTICE_TOKENS), len(documents))
+        stride = min(math.ceil(count / COMPLETION_TOKENS), len(documents))
         chosen = np.arange(batch.rng.integers(stride), len(documents), stride)
         positions = replace(documents, words=np.arange(count), metadata=None).take(chosen)
         shown_share = np.maximum(

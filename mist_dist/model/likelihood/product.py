@@ -10,10 +10,12 @@ from mist_dist.model.likelihood.softmax import SampledSoftmax
 from mist_dist.model.noise import normal
 from mist_dist.model.words import Feature, SquaredExponentialWords, WordKernel
 
-HIDDEN = 128
+HIDDEN = 128  # units of the encoder
+SHIFT_GAIN = 3  # lets the encoder's correction reach a few logits within a short run
+TYPICALITY = 4  # a document stands for a topic by this power of its share
 COUPLING = 0.3  # the share of the evidence that passes through Σ; more makes topics merge
 MATCH = 4  # logits for each unit of a document's mean word feature along a topic
-SPREAD = 2.0  # standard deviation of η a priori. If learnt, it runs away with the topics
+SPREAD = 2.0  # standard deviation of η a priori. If learnt, it grows as the topics merge
 
 
 class MetaEncoder(nn.Module):
@@ -53,7 +55,7 @@ class MetaEncoder(nn.Module):
             logits = (directions @ words.embed(words.inducing.points).detach().T).flatten(1)
             hidden = hidden + self.summary(logits / logits.shape[1] ** 0.5)[slots.index]
         shift, log_sd = self.output(nn.functional.silu(hidden)).chunk(2, 1)
-        return match + 3 * shift, log_sd.clamp(-4, 3) - 0.5
+        return match + SHIFT_GAIN * shift, log_sd.clamp(-4, 3) - 0.5
 
 
 class Product(Likelihood):

@@ -10,7 +10,8 @@ from mist_dist.corpus.documents import Documents
 from mist_dist.model.timeline import Timeline
 
 TIME_STEPS = 512  # documents closer than this share of the span are evaluated once
-FIRST_SCALE = 0.7  # of a kernel, in logits
+FIRST_SCALE = 0.7  # of a kernel before it is learnt, in logits
+FIRST_LENGTH = 0.1  # and its length in time, as a share of the span
 
 
 class Design(nn.Module):
@@ -38,7 +39,7 @@ class TimeDesign(Design):
         super().__init__()
         self.timeline = timeline
         self.time = timeline.process(
-            timeline.prevalence_knots, kernel, length=0.1, scale=FIRST_SCALE
+            timeline.prevalence_knots, kernel, length=FIRST_LENGTH, scale=FIRST_SCALE
         )
 
     def __len__(self) -> int:
@@ -49,6 +50,7 @@ class TimeDesign(Design):
         distinct, sites = np.unique(steps, return_inverse=True)
         x = torch.as_tensor(distinct / TIME_STEPS, device=self.time.points.device)[:, None]
         features, residual = self.time(x)
-        # An undated document is all residual. Charged for, it would flatten the others' trend.
+        # No inducing time explains an undated document. The ELBO's penalty on its residual would
+        # shrink the kernel's scale, and so flatten the trend of the dated ones.
         residual = torch.where(x[:, 0].isnan(), residual.detach(), residual)
         return features, residual * bool(len(self)), sites

@@ -18,12 +18,23 @@ from mist_dist.corpus.documents import Documents
 from mist_dist.gp.inducing import InducingFeatures
 from mist_dist.gp.kernels import Stationary
 from mist_dist.gp.parameters import KERNEL_RATE, slowed
-from mist_dist.model.prevalence.design import FIRST_SCALE, TIME_STEPS, Design, joint_sites
+from mist_dist.model.prevalence.design import (
+    FIRST_LENGTH,
+    FIRST_SCALE,
+    TIME_STEPS,
+    Design,
+    joint_sites,
+)
 from mist_dist.model.prevalence.formula import Factor
 from mist_dist.model.prevalence.inputs import KernelInput
 from mist_dist.model.timeline import spread_points
 
-FIRST_LENGTHS = {"time": 0.1, "point": 0.2}  # in spans; 0.3 for the rest
+FIRST_LENGTHS = {
+    "time": FIRST_LENGTH,
+    "point": 0.2,
+}  # before they are learnt, in spans of the sample
+USUAL_LENGTH = 0.3  # the same for numbers and dates
+LINEAR_GAIN = 3  # gives a number spread evenly over its span about unit variance
 HEAVY_TAIL = 20  # a range of this many interquartile ranges
 
 
@@ -67,9 +78,10 @@ class Scaled(Design):
         self.raw_scale = slowed(torch.tensor(math.log(FIRST_SCALE)), KERNEL_RATE)
 
     def scaled(self, features: Tensor, variance: Tensor | float = 1.0) -> tuple[Tensor, Tensor]:
-        """The features, and as residual what they lack of the prior `variance`.
+        """The scaled features, and the part of the prior `variance` that they do not explain.
 
-        The residual has no gradient. Charged for, what is left out would shrink what is kept.
+        That residual is detached. The ELBO penalises it, so its gradient would shrink the scale
+        on account of, say, rare categories, and with it the effects of the common ones.
         """
         scale = self.raw_scale.exp()
         residual = (variance - features.square().sum(1)).clamp(min=0) * scale.square()
@@ -109,7 +121,7 @@ class Smooth(Design):
             knots = [[knot] for knot in spread_points(quantiles, distinct[:, 0], points)]
         else:
             knots = _far_apart(distinct, counts, points).tolist()
-        length = FIRST_LENGTHS.get(column.kind, 0.3)
+        length = FIRST_LENGTHS.get(column.kind, USUAL_LENGTH)
         if factor.length:
             length = float(np.clip(factor.length / ruler.span, 1 / TIME_STEPS, 100))
         facts = {"ruler": asdict(ruler), "knots": knots, "missing": missing, "length": length}
@@ -142,7 +154,7 @@ class Linear(Scaled):
 
     def forward(self, documents: Documents) -> tuple[Tensor, Tensor, np.ndarray]:
         x, sites = _distinct(self.ruler(self.column.numbers(documents)))
-        features = torch.cat([3 * x.nan_to_num(), x.isnan()], 1).to(self.raw_scale)
+        features = torch.cat([LINEAR_GAIN * x.nan_to_num(), x.isnan()], 1).to(self.raw_scale)
         return *self.scaled(features, 0.0), sites
 
 

@@ -12,10 +12,12 @@ from mist_dist.gp.matrix_normal import MatrixNormal
 from mist_dist.model.noise import normal
 from mist_dist.model.prevalence.design import Design
 
+LEAST_AGREEMENT = 0.01  # so that no passage counts for more than a hundred tokens
+
 
 @dataclass(frozen=True)
 class Expected:
-    """The posterior of the logits m at the distinct inputs of some documents."""
+    """The posterior of the logits m at some documents' sites: their distinct kernel inputs."""
 
     features: Tensor  # (sites, features)
     residual: Tensor  # (sites,)
@@ -32,7 +34,7 @@ class Expected:
 class Prevalence(nn.Module):
     """softmax(m(x)) is the expected share of each topic in a document with facts x.
 
-    Passages of one text share its accidents, so they tell less than as many texts would.
+    Passages of one text are correlated, so they tell less than as many texts would.
     `redundancy` is how many times less: the design effect of a clustered sample. As with
     cluster-robust errors, it widens the posterior and leaves the fit of the mean alone.
     """
@@ -79,7 +81,9 @@ class Prevalence(nn.Module):
             error, chance = shares - predicted, lengths.reciprocal()
             spread = error.square().sum() / (len(shares) - predicted.square().sum())
             agreement = (spread - chance.mean()) / (1 - chance.mean()).clamp(min=1e-3)
-            weights = torch.lerp(chance, chance.new_ones(()), agreement.clamp(0.01, 1)).reciprocal()
+            weights = torch.lerp(
+                chance, chance.new_ones(()), agreement.clamp(LEAST_AGREEMENT, 1)
+            ).reciprocal()
             scores = weights * error
             sizes = [each.square().sum(1, True) for each in (scores, scores @ self._column_root)]
             sent, topics = torch.cat([scores, *sizes], 1), scores.shape[1]
@@ -112,15 +116,16 @@ class Prevalence(nn.Module):
 
     @property
     def _column_root(self) -> Tensor:
-        """Of the centred logits. Data never narrow what all logits share, and it has no effect."""
+        """Of the centred logits. A shift of all logits changes no share, so it is left out."""
         root = self.weights.column_root[0]
         return root - root.mean(0)
 
     def _pairs(self, expected: Expected, shares: Tensor, scores: Tensor, weights: Tensor) -> Tensor:
         """Σ E[s·s'] over pairs of passages of one text, per passage; Σ |s|²; and the passages.
 
-        The expectation is over the posterior, which gives back what the GP has fitted of a text's
-        own accidents. Pairs grow with the square of a batch's size, hence the division.
+        Residuals understate that correlation, since the GP has fitted part of it. Taking the
+        expectation over the posterior adds that part back. Pairs grow with the square of a
+        batch's size, hence the division.
         """
         distinct, texts = np.unique(expected.sources, return_inverse=True)
         pairs = scores.new_zeros(())

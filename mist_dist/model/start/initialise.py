@@ -20,7 +20,10 @@ from mist_dist.streams import Stream
 
 REACH = 2.0  # length of a topic's first direction
 PRODUCT_GAIN = 1.5  # the product averages directions, so each must be longer
-SAMPLE_TOKENS = 2_000_000
+SAMPLE_TOKENS, FEWEST_SAMPLE_TOKENS = 2_000_000, 300_000  # that the start is computed from
+SPARE_DIRECTIONS = 4  # of the SVD beyond one for each topic, which steady the clustering
+SPARE_SCALE = 0.7  # of a latent's dimensions that no topic uses yet
+JITTER = 0.1  # parts inducing words that coincide, and fills dimensions that have no start
 
 
 @torch.no_grad()
@@ -30,8 +33,12 @@ def initialise(network: Network, table: WordTable, dataset: Dataset) -> None:
     rng, topics = Stream.START.generator(plan.train.seed), plan.model.topics
     prepare_design(network, summary, table.group)
     # A short run spends little on its start, too.
-    wanted = min(SAMPLE_TOKENS, max(300_000, (plan.train.epochs or 1) * summary.tokens))
-    start = spectral_start(dataset.sample(int(wanted), plan.train.seed), topics, topics + 4, rng)
+    wanted = min(
+        SAMPLE_TOKENS, max(FEWEST_SAMPLE_TOKENS, (plan.train.epochs or 1) * summary.tokens)
+    )
+    start = spectral_start(
+        dataset.sample(int(wanted), plan.train.seed), topics, topics + SPARE_DIRECTIONS, rng
+    )
     # Eigenvectors may differ in sign between machines, so all go by the first worker's.
     start.preferences.copy_(table.group.first(start.preferences.to(device)))
 
@@ -49,7 +56,7 @@ def initialise(network: Network, table: WordTable, dataset: Dataset) -> None:
         chosen = rng.choice(
             len(words), len(points), len(words) < len(points), chances / chances.sum()
         )
-        points.copy_(latents[chosen] + 0.1 * normal(rng, points))
+        points.copy_(latents[chosen] + JITTER * normal(rng, points))
 
     features, weights = network.words.embed(latents), start.weights.to(device)
     if plan.model.word_sharing:
@@ -88,14 +95,16 @@ def _latents(network: Network, start: Start, rng: np.random.Generator) -> Tensor
     if not network.plan.model.word_sharing:
         return pad(start.preferences / (3 * LEVEL), (0, size - topics))
     if network.plan.model.word_kernel == "linear" and size >= topics:
-        spare = 0.7 * start.latents.clamp(-3, 3)
+        spare = SPARE_SCALE * start.latents.clamp(-3, 3)
         latents = torch.cat([start.preferences / REACH, spare], 1)
     else:
         spread = start.preferences.T @ (start.weights * start.preferences)
         values, basis = torch.linalg.eigh(spread)
         latents = start.preferences @ (basis / (values + 0.05 * values.max() + 1e-9).sqrt()).flip(1)
     missing = max(0, size - latents.shape[1])
-    return torch.cat([latents[:, :size], 0.1 * normal(rng, latents[:, :1].expand(-1, missing))], 1)
+    return torch.cat(
+        [latents[:, :size], JITTER * normal(rng, latents[:, :1].expand(-1, missing))], 1
+    )
 
 
 def _in_user_space(latents: Tensor, known: np.ndarray, vectors: Tensor, weights: Tensor) -> Tensor:

@@ -35,14 +35,29 @@ class Plots:
         return figure(self._charts.overview(), "Topics, with model-made labels")
 
     def trends(self, topics: int | Sequence[int] | None = None) -> go.Figure:
-        """Shares over time with bands, by default of the five largest topics."""
+        """Shares over time.
+
+        Args:
+            topics: One id or several; by default the five largest topics.
+
+        Returns:
+            A line with a band for each topic.
+        """
         self._require_time()
         chosen = self._charts.largest[:5] if topics is None else np.atleast_1d(topics).tolist()
         chart = self._charts.shares([self._checked(topic) for topic in chosen])
         return figure(chart, "Shares over time").update_layout(showlegend=True)
 
     def words(self, topic: int, at: Any = None) -> go.Figure:
-        """A topic's most relevant words at any time, by default the middle of its life."""
+        """A topic's most relevant words.
+
+        Args:
+            topic: A topic's id.
+            at: One time; by default the middle of the topic's life.
+
+        Returns:
+            Bars of their probabilities.
+        """
         topic = self._checked(topic)
         if at is None:
             rankings, place = self._charts.rankings, int(self._charts.life(topic)[1])
@@ -52,7 +67,16 @@ class Plots:
         return figure(self._charts.words(topic, rankings, place), self._title(topic, when))
 
     def changes(self, topic: int, start: Any = None, end: Any = None) -> go.Figure:
-        """The words that rose and fell most, by default from early to late in the topic's life."""
+        """The words of a topic that rose and fell most between two times.
+
+        Args:
+            topic: A topic's id.
+            start: By default early in the topic's life.
+            end: By default late in it.
+
+        Returns:
+            Bars of the changes in probability.
+        """
         topic = self._checked(topic)
         if not self._charts.moves:
             raise InputError("this model's topics keep the same words at all times")
@@ -65,19 +89,41 @@ class Plots:
         return figure(chart, self._title(topic, chart["period"]))
 
     def correlations(self, at: Any = None) -> go.Figure:
-        """The correlations of the 30 largest topics at one time, by default the median."""
+        """The correlations of the 30 largest topics.
+
+        Args:
+            at: One time; by default the corpus's median.
+
+        Returns:
+            A heat map, with related topics side by side.
+        """
         times = self._fitted.quantile_times(0.5) if at is None else self._time(at)
         (chart,) = self._charts.correlations(self._charts.matrices_at(times))
         return figure(chart, f"Correlations of topics {self._charts.captions(times)[0]}".strip())
 
     def partners(self, topic: int) -> go.Figure:
-        """A topic's correlation over time with the four that go with it most."""
+        """A topic's correlation over time with the four that go with it most.
+
+        Args:
+            topic: A topic's id.
+
+        Returns:
+            A line for each of the four.
+        """
         self._require_time()
         topic = self._checked(topic)
         return figure(self._charts.partners(topic), self._title(topic, "closest topics"))
 
     def trajectory(self, word: str, topic: int | None = None) -> go.Figure:
-        """Any word's probability in one topic over time, with its band, as `word_trajectory`."""
+        """A word's probability in one topic over time, as `word_trajectory` gives it.
+
+        Args:
+            word: A word of the vocabulary, in any letter case.
+            topic: By default the topic that gives the word most weight.
+
+        Returns:
+            A line with its band.
+        """
         self._require_time()
         table = word_trajectory(self._fitted, word, topic, level=LEVEL)
         band = table[["probability", "lower", "upper"]].to_numpy().T
@@ -86,19 +132,41 @@ class Plots:
         return figure(chart, f"“{word}” within a topic")
 
     def usage(self, word: str) -> go.Figure:
-        """Any word's expected share of all text over time, by the topics that it comes from."""
+        """A word's expected share of all text over time.
+
+        Args:
+            word: A word of the vocabulary, in any letter case.
+
+        Returns:
+            Stacked layers, one for each topic that it comes from.
+        """
         self._require_time()
         return figure(self._charts.usage(word_ids(self._fitted, [word])[0]), f"Use of “{word}”")
 
     def training(self, metric: str | None = None) -> go.Figure:
-        """Perplexity by epoch, or with `metric="elbo"` the bound."""
+        """How training went.
+
+        Args:
+            metric: "perplexity", the default, or "elbo".
+
+        Returns:
+            A line by epoch.
+        """
         charts = self._charts.training()
         metric = metric or next(iter(charts))
         require_choice("metric", metric, *charts)
         return figure(charts[metric], "Training")
 
     def effects(self, topic: int, feature: str | None = None) -> go.Figure:
-        """A topic's share at each value of a feature, by default the first."""
+        """A topic's share at each value of a feature.
+
+        Args:
+            topic: A topic's id.
+            feature: Its name; by default the first.
+
+        Returns:
+            A point with its band for each value.
+        """
         topic, table = self._checked(topic), self._charts.effect_table
         features = table["feature"].unique().tolist()
         feature = feature or features[0]

@@ -13,7 +13,6 @@ from ranks import on_ranks
 from mist_dist.corpus.build.prepare import prepare
 from mist_dist.corpus.read.sources import InMemory
 from mist_dist.parallel.group import Group
-from mist_dist.parallel.table import WordTable
 from mist_dist.settings.data import DataSettings
 from mist_dist.settings.model import ModelSettings, TrainSettings
 from mist_dist.training.checkpoint import Checkpoint, write_checkpoint
@@ -68,31 +67,6 @@ def test_an_update_on_two_ranks_is_that_of_one_process(tmp_path):
     expected = one_step_of_an_update(Group(), tmp_path)
     for found in on_ranks(2, one_step_of_an_update, tmp_path):
         assert found == pytest.approx(expected, abs=1e-3)
-
-
-def exchange_at_random(group):
-    for seed in range(40):
-        rng = np.random.default_rng(seed)
-        words = rng.integers(1, 30)
-        whole = torch.tensor(rng.normal(size=(words, 3))).float()
-        asked = [rng.integers(words, size=rng.integers(20)) for _ in range(group.size)]
-        sent = [torch.tensor(rng.normal(size=(len(ids), 3))).float() for ids in asked]
-        totals = torch.zeros(words, 3)
-        totals.index_add_(0, torch.tensor(np.concatenate(asked)), torch.cat(sent))
-
-        table = WordTable(words, 3, group)
-        table.rows.copy_(whole[group.rank :: group.size])
-        rows, route = table.fetch(asked[group.rank])
-        assert rows.equal(whole[asked[group.rank]])
-        local, gradient = table.collect(sent[group.rank], route, repeats=True)
-        received = torch.zeros_like(table.rows).index_copy_(0, local, gradient)
-        assert torch.allclose(received, totals[group.rank :: group.size], atol=1e-5)
-    return len(table.rows), words
-
-
-def test_rows_and_gradients_reach_their_places_for_any_request():
-    shares = on_ranks(3, exchange_at_random)
-    assert sum(rows for rows, _ in shares) == shares[0][1]
 
 
 @LIKELIHOODS

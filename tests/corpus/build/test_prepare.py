@@ -236,8 +236,8 @@ def test_damage_and_other_versions_are_refused(tmp_path, corpus):
     shard.write_bytes(data)
     with pytest.raises(InputError, match=r"00000.parquet is missing or damaged"):
         dataset.block(0)
-    storage.write_json(tmp_path / "dataset.json", {"format": 2})
-    with pytest.raises(InputError, match="has format 2, and this release reads format 1"):
+    storage.write_json(tmp_path / "dataset.json", {"format": 99})
+    with pytest.raises(InputError, match="has format 99, and this mist-dist reads up to"):
         Dataset.open(tmp_path)
 
 

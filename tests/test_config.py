@@ -84,7 +84,7 @@ def test_saved_settings_hold_no_credentials():
         ("config", "torch ray mlflow"),
         ("training.loop", "ray mlflow omegaconf"),
         ("training.layout", "ray mlflow omegaconf"),
-        ("training.run", "ray mlflow"),
+        ("service.run", "ray mlflow"),
     ],
 )
 def test_light_modules_stay_light(module, heavy):

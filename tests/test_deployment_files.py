@@ -10,7 +10,7 @@ import yaml
 
 from mist_dist.config import load_settings
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[1]
 DOCKERFILE = (ROOT / "docker/Dockerfile").read_text()
 SERVICES = yaml.safe_load((ROOT / "docker/compose.yaml").read_text())["services"]
 SCRIPT = ROOT / "docker/services.sh"

@@ -74,6 +74,27 @@ def test_commands_and_python_agree(mist):
     assert shares == pytest.approx(model.transform(frame.body, frame.time))
 
 
+def test_prepare_counts_the_rows_and_its_dataset_trains_to_the_same_model(mist):
+    frame = corpus(600, 0)
+    unusable = pd.DataFrame(
+        {"id": ["blank", "undated"], "body": ["", "taxa"], "time": ["2010-01-01", ""]}
+    )
+    pd.concat([frame, unusable]).to_csv("flawed.csv", index=False)
+    counts = json.loads(
+        mist("prepare flawed.csv --out data data.text=body data.holdout=0 data.min_df=1")
+    )
+    words = frame.body.str.split().explode()
+    sizes = {"words": words.nunique(), "passages": 600, "tokens": len(words)}
+    assert counts == {"rows": 602, "kept": 600, "dropped": 2, **sizes}
+    dropped = pd.read_csv("data/dropped.csv")
+    assert dict(dropped.to_numpy()) == {"blank": "no words", "undated": "no time"}
+    assert "already holds a dataset" in mist("prepare flawed.csv --out data data.text=body", 2)
+
+    mist("prepare corpus.csv --out same data.text=body")
+    mist(f"train same --out prepared model.topics=4 train.epochs=2 {' '.join(QUIET)}")
+    assert (load("prepared").word_distributions() == load("run").word_distributions()).all()
+
+
 def test_infer_keeps_every_row_in_order_and_ids_stay_text(mist):
     rows = {
         "id": ["007", "=1+1", "empty", "undated", "007"],

@@ -11,8 +11,7 @@ from pathlib import Path
 
 import pytest
 import torch
-import torch.distributed as dist
-import torch.multiprocessing
+from ranks import on_ranks
 
 from mist_dist.errors import InputError
 from mist_dist.parallel.group import Group
@@ -37,23 +36,20 @@ def share_of(group, step=7):
     )
 
 
-def save_as_rank(rank, folder):
+def save_as_rank(group, folder):
     manifest.PART_ROWS = 20
-    dist.init_process_group("gloo", init_method=f"file://{folder}/meet", rank=rank, world_size=2)
-    group = Group.joined(torch.device("cpu"))
     write_checkpoint(f"{folder}/saved", share_of(group), group)
     blocked = f"{folder}/blocked"
-    if rank == 1:  # a fault on one worker alone
+    if group.rank == 1:  # a fault on one worker alone
         Path(blocked, "rows-0001-000000000.safetensors").mkdir(parents=True)
     with pytest.raises(OSError, match="directory"):
         write_checkpoint(blocked, share_of(group), group)
-    dist.destroy_process_group()
 
 
 @pytest.fixture(scope="module")
 def by_two_workers(tmp_path_factory):
     folder = tmp_path_factory.mktemp("two")
-    torch.multiprocessing.spawn(save_as_rank, (str(folder),), nprocs=2)
+    on_ranks(2, save_as_rank, str(folder))
     return folder
 
 

@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-from ktm_corpora import (
+from planted import Planted, trend, trending_corpus
+from planted_metadata import (
     SHIFTS,
     columns_of,
     communities,
@@ -11,7 +12,6 @@ from ktm_corpora import (
     party_and_age,
     party_and_age_logits,
 )
-from planted import Planted, trend, trending_corpus
 from scipy.special import softmax
 
 from mist_dist import KernelTopicModel, Mist

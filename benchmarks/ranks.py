@@ -1,6 +1,8 @@
-"""Run a function on several ranks of a real process group."""
+"""Run a function on several ranks of a real process group on loopback, for tests and benchmarks."""
 
 import multiprocessing
+import os
+import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from datetime import timedelta
@@ -23,6 +25,7 @@ def on_ranks(size, function, *arguments, device="cpu"):
 
 def _as_rank(rank, size, folder, kind, function, arguments):
     torch.set_num_threads(1)
+    os.environ["GLOO_SOCKET_IFNAME"] = "lo" if sys.platform == "linux" else "lo0"
     device = torch.device("cuda", rank) if kind == "cuda" else torch.device("cpu")
     if kind == "cuda":
         torch.cuda.set_device(device)

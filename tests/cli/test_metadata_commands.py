@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from ktm_corpora import communities, party_and_age
+from planted_metadata import communities, party_and_age
+from scipy.stats import entropy
 
 from mist_dist import KernelTopicModel, load
 from mist_dist.cli import main
@@ -78,7 +79,9 @@ def test_all_but_trends_works_without_time(folder, capsys):
     assert shares.sum(axis=1).to_numpy() == pytest.approx(np.ones(300), abs=1e-5)
     capsys.readouterr()
     assert mist("evaluate", run, corpus, f"data.links={folder / 'links.csv'}") == 0
-    assert json.loads(capsys.readouterr().out)["perplexity"] < 200
+    counts = pd.read_parquet(corpus).text.explode().value_counts()
+    by_frequency_alone = np.exp(entropy(counts))
+    assert json.loads(capsys.readouterr().out)["perplexity"] < 0.8 * by_frequency_alone
     assert load(run).describe().count("Topic") == 4
     assert mist("trends", run) == 2
     assert "without times" in capsys.readouterr().err

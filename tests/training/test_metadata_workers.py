@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from ktm_corpora import communities, party_and_age
+from planted_metadata import communities, party_and_age
 from ranks import on_ranks
 
 from mist_dist.corpus.build.prepare import prepare

@@ -199,4 +199,4 @@ def test_dates_stored_as_counts():
 
 
 def test_an_open_period_is_not_a_negative_year():
-    assert shown(["1950-", "1960"])[0] != -1950
+    assert shown(["1950-", "1960"]) == [date(1950, 1, 1), date(1960, 1, 1)]
