@@ -1,10 +1,11 @@
 """The random streams of a run. Each purpose has its own, so that none disturbs another."""
 
-from enum import IntEnum
+from enum import IntEnum, unique
 
 import numpy as np
 
 
+@unique
 class Stream(IntEnum):
     """A run resumes from its seed and step alone, so a number never changes its purpose."""
 
@@ -14,8 +15,8 @@ class Stream(IntEnum):
     MICRO_BATCH = 4  # a micro-batch's drawn words and noise
     BLOCK_ORDER = 5  # of an epoch
     PASSAGE_ORDER = 6  # within a block, in an epoch
-    SHARD_CHOICE = 3  # which shard a passage goes to
-    SHARD_ORDER = 4  # within a shard
+    SHARD_CHOICE = 7  # which shard a passage goes to
+    SHARD_ORDER = 8  # within a shard
 
     def generator(self, seed: int, *keys: int) -> np.random.Generator:
         """`keys` tell apart the uses of one stream, such as the steps."""
