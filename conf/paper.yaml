@@ -17,6 +17,8 @@ model:
   prevalence_knots: 20
   correlation_kernel: squared_exponential
   correlation_knots: 15
+  anchors: false
+  change_points: false
   sharpness: 0  # the paper has no such term
 train:
   epochs: 40

@@ -15,7 +15,7 @@ from sklearn.exceptions import NotFittedError
 
 from mist_dist import storage
 from mist_dist.analysis import documents as per_document
-from mist_dist.analysis import evaluation, overview, topics, trends
+from mist_dist.analysis import evaluation, events, overview, topics, trends
 from mist_dist.analysis import words as per_word
 from mist_dist.config import flatten, load_settings
 from mist_dist.corpus.build.prepare import prepare
@@ -30,7 +30,7 @@ from mist_dist.service.trainers import build_trainer
 from mist_dist.settings import Settings
 from mist_dist.training.fitted import Fitted
 from mist_dist.training.loop import run_loop
-from mist_dist.training.update import inherit
+from mist_dist.training.update.planning import inherit
 
 if TYPE_CHECKING:
     from mist_dist.report.plots.figures import Plots
@@ -109,7 +109,7 @@ class TopicModel(BaseEstimator):
             context: `metadata`, `links` and `vocabulary`, as in `fit`.
 
         Returns:
-            A new model, whose topics keep their ids.
+            A new model. Old topics keep their ids, and any for new subjects follow them.
         """
         base, updated = self._model, clone(self).set_params(epochs=epochs)
         settings = inherit(replace(updated._settings(), model=base.network.plan.model), base)
@@ -117,7 +117,7 @@ class TopicModel(BaseEstimator):
         dataset = prepare(
             source, settings.data, seed=self.seed, needs_time=timed, base=base.summary
         )
-        return updated._train(dataset, settings, base)
+        return updated._train(dataset, settings, base).set_params(topics=updated._model.topics)
 
     def transform(self, documents: Any, times: Any = None, **context: Any) -> np.ndarray:
         """Infer how much of each document is about each topic.
@@ -213,17 +213,26 @@ class TopicModel(BaseEstimator):
         return topics.topic_words(self._model, at, top, relevance)
 
     def trends(self, at: Any = None, by: str | None = None, level: float = 0.9) -> pd.DataFrame:
-        """Each topic's share over time.
+        """Each topic's mean share in the documents of a time.
 
         Args:
             at: A time or several; by default a grid over the corpus's period.
-            by: "day", "month" or "year", for a row at the start of each.
+            by: "day", "week", "month", "quarter" or "year", for a row for each.
             level: The chance that a band holds the true value.
 
         Returns:
-            The table `topic, time, share, lower, upper`.
+            The table `topic, time, share, lower, upper`. With `by`, it also has each period's
+            `observed` mean share and its number of `documents`.
         """
         return trends.trends(self._model, at, by, level)
+
+    def events(self) -> pd.DataFrame:
+        """Bursts and lasting shifts in the topics' shares, the largest change first.
+
+        Returns:
+            The table `topic, start, peak, end, share, usual, words, kind`.
+        """
+        return events.events(self._model)
 
     def correlations(self, at: Any = None) -> pd.DataFrame:
         """Which topics occur together in a passage.
@@ -303,9 +312,9 @@ class TopicModel(BaseEstimator):
 
         Args:
             word: A word of the vocabulary, in any letter case.
-            topic: By default the topic that gives the word most weight.
-            at: A time or several; by default a grid over the corpus's period.
-            by: "day", "month" or "year", for a row at the start of each.
+            topic: By default the topic that has used the word most.
+            at: A time or several; by default a grid over the topic's life.
+            by: "day", "week", "month", "quarter" or "year", for a row for each.
             level: The chance that a band holds the true value.
 
         Returns:

@@ -17,6 +17,7 @@ class Stream(IntEnum):
     PASSAGE_ORDER = 6  # within a block, in an epoch
     SHARD_CHOICE = 7  # which shard a passage goes to
     SHARD_ORDER = 8  # within a shard
+    BIRTHS = 9  # the clusters in which an update looks for new subjects
 
     def generator(self, seed: int, *keys: int) -> np.random.Generator:
         """`keys` tell apart the uses of one stream, such as the steps."""

@@ -9,7 +9,7 @@ from scipy import sparse
 from mist_dist.analysis.topics import READABLE, leading_words
 from mist_dist.corpus.documents import Documents
 from mist_dist.errors import InputError
-from mist_dist.model.prediction import halves
+from mist_dist.model.prediction.base import halves
 from mist_dist.streams import repeatable
 from mist_dist.training.fitted import Fitted
 

@@ -4,51 +4,57 @@ from datetime import date
 
 import numpy as np
 
-from mist_dist.analysis.topics import READABLE, leading_along
+from mist_dist.analysis.lives import Lives
+from mist_dist.analysis.topics import leading_at
 from mist_dist.analysis.trends import shares_over_time
 from mist_dist.corpus.values.escaping import printable
 from mist_dist.training.fitted import Fitted
 
 BARS = np.array(list("▁▂▃▄▅▆▇█"))
-BAR_COUNT = 24
+BAR_COUNT, WORDS = 24, 9
 
 
 def describe(fitted: Fitted) -> str:
-    """Each topic's share over time, and its words early and late in the period when it lives."""
-    axis, grid = fitted.summary.axis, fitted.time_grid(points=BAR_COUNT)
-    around = np.arange(len(grid))[:, None] + np.linspace(-0.4, 0.4, 5)  # a bar shows a period
-    fine = np.interp(around.ravel(), np.arange(len(grid)), grid)
-    shares = shares_over_time(fitted, fine)[0].T.unflatten(1, around.shape).mean(2).cpu().numpy()
-    volume = fitted.volume(grid)
+    """Each topic's share over time, when it is alive, and its words early and late in its life."""
+    axis, grid, lives = fitted.summary.axis, fitted.time_grid(points=BAR_COUNT), Lives(fitted)
+    volume, written = lives.nearest(grid)
+    between = shares_over_time(fitted, grid)[0].cpu().numpy()
+    bars = np.where(volume[:, None] > 0, written / volume.clip(min=1e-12)[:, None], between).T
+    moments = lives.when(0.1, 0.9) if fitted.moves else lives.when(0.5)
+    words = leading_at(fitted.without_bursts(), np.arange(fitted.topics), moments, WORDS)
+    length = _length(axis.show(grid))
 
-    times, written = (
-        _short(axis.show(grid)),
-        (shares * volume).cumsum(1) / (shares @ volume)[:, None],
-    )
-    places = np.array([(written < level).sum(1) for level in (0.1, 0.9)]) * fitted.moves
-    directions = fitted.network.topic_directions(grid)[places, np.arange(fitted.topics)]
-    ids = leading_along(fitted, directions, top=9, relevance=READABLE)[0]
-    words = fitted.summary.vocabulary.words.take(ids.ravel()).to_numpy(False).reshape(ids.shape)
-    lines = []
+    def spelt(*times: float) -> list[str]:
+        return [_spelt(time)[:length] for time in axis.show(times)]
+
+    lines = [f"Shares are averages over all {lives.unit}.", ""]
     if len(grid) > 1:
-        lines += [f"Bars show each topic's share from {times[0]} to {times[-1]}.", ""]
-    for topic in np.argsort(-(shares @ volume), kind="stable"):
-        share = shares[topic]
-        heading = f"Topic {topic:<3} {share @ volume:5.1%}"
+        lines[0] += " Bars run from {} to {}.".format(*spelt(grid[0], grid[-1]))
+    for topic in np.argsort(-lives.sizes, kind="stable"):
+        heading = f"Topic {topic:<3} {lives.sizes[topic]:5.1%}"
         if len(grid) > 1:
-            bars = "".join(BARS[np.rint(7 * share / share.max()).astype(int)])
-            heading += f"  {bars}  peak {share.max():.0%}, {times[share.argmax()]}"
+            shares = lives.shares[:, topic]
+            heading += "  " + "".join(
+                BARS[np.rint(7 * bars[topic] / bars[topic].max()).astype(int)]
+            )
+            heading += f"  peak {shares.max():.0%}, {spelt(lives.times[shares.argmax()])[0]}"
+            if not lives.lifelong(topic):
+                heading += "; alive {} to {}".format(*spelt(*lives.spans[topic]))
         lines.append(heading)
-        for place, row in zip(*np.unique(places[:, topic], return_index=True), strict=True):
-            when = f"{times[place]}  " if fitted.moves else ""
-            lines.append(f"    {when}{printable(', '.join(words[row, topic]))}")
+        for when, row in dict(zip(spelt(*moments[:, topic]), words[:, topic], strict=True)).items():
+            lines.append(f"    {f'{when}  ' if fitted.moves else ''}{printable(', '.join(row))}")
     return "\n".join(lines)
 
 
-def _short(times: np.ndarray) -> list[str]:
-    """Dates are cut to the year, month, day or minute, whichever first tells them apart."""
+def _length(times: np.ndarray) -> int | None:
+    """Dates are cut to the year, month, day or minute, whichever first tells these apart."""
     if not isinstance(times[0], np.datetime64 | date):
-        return [f"{time:.7g}" if isinstance(time, float) else str(time) for time in times]
-    spelt = [str(time).replace("T", " ") for time in times]
-    cuts = ([time[:length] for time in spelt] for length in (4, 7, 10, 16))
-    return next((cut for cut in cuts if len(set(cut)) == len(set(spelt))), spelt)
+        return None
+    spelt = set(map(_spelt, times))
+    return next(
+        (n for n in (4, 7, 10, 16) if len({time[:n] for time in spelt}) == len(spelt)), None
+    )
+
+
+def _spelt(time: object) -> str:
+    return f"{time:.7g}" if isinstance(time, float) else str(time).replace("T", " ")

@@ -22,22 +22,23 @@ def leading_words(
 
     Words are ranked by log p(w | topic) - (1 - relevance) log p(w). The table is read once.
     """
-    return leading_along(fitted, fitted.network.topic_directions(times), top, relevance)
+    return leading_along(
+        fitted, fitted.network.topic_directions(times), times[:, None], top, relevance
+    )
 
 
 def leading_along(
-    fitted: Fitted, directions: Tensor, top: int, relevance: float
+    fitted: Fitted, directions: Tensor, times: np.ndarray, top: int, relevance: float
 ) -> tuple[np.ndarray, Tensor]:
-    """`leading_words` for any (rows, topics, size + 2) topic directions. Each row costs alike."""
+    """`leading_words` for any topic directions (..., size + 2), with `times` for (...)."""
     require(top >= 1, "top", "at least 1", top)
     require(0 <= relevance <= 1, "relevance", "from 0 to 1", relevance)
-    kernel, device = fitted.network.words, fitted.network.device
-    flat = directions.flatten(0, 1)
+    device, flat = fitted.network.device, directions.flatten(0, -2)
     counts = torch.from_numpy(fitted.summary.vocabulary.counts)
     best, ids = flat[:, :0], flat[:, :0].long()
     normalisers = flat.new_full((len(flat),), -torch.inf)
-    for block, rows in fitted.source.blocks(len(flat)):
-        logits = flat @ kernel.features(rows.to(device)).T
+    for block, _, logits in fitted.logits(directions, times):
+        logits = logits.flatten(0, -2)
         discounts = (1 - relevance) * counts[block].clamp(min=1).log().to(device)
         if best.shape[1] < top or (logits.amax(1) - discounts.min() > best[:, -1]).any():
             scores = torch.cat([best, logits - discounts], 1)
@@ -45,8 +46,16 @@ def leading_along(
             ids = torch.cat([ids, block.to(device).expand(len(flat), -1)], 1).gather(1, places)
         normalisers = normalisers.logaddexp(log_sum_exp_(logits))
     logs = best + (1 - relevance) * counts[ids.cpu()].clamp(min=1).log().to(device)
-    shape = *directions.shape[:2], -1
+    shape = *directions.shape[:-1], -1
     return ids.view(shape).cpu().numpy(), (logs - normalisers[:, None]).exp().view(shape)
+
+
+def leading_at(fitted: Fitted, topics: np.ndarray, times: np.ndarray, top: int) -> np.ndarray:
+    """The most readable words, (..., top), for `topics` and `times` that broadcast to (...)."""
+    distinct, places = np.unique(times, return_inverse=True)
+    directions = fitted.network.topic_directions(distinct)[places.reshape(times.shape), topics]
+    ids = leading_along(fitted, directions, times, top, READABLE)[0]
+    return fitted.summary.vocabulary.words.take(ids.ravel()).to_numpy(False).reshape(ids.shape)
 
 
 def topic_words(
@@ -70,6 +79,7 @@ def word_distributions(fitted: Fitted, at: Any = None) -> np.ndarray:
     require(len(times) == 1, "at", "one time", at)
     directions = fitted.network.topic_directions(times)[0]
     result = torch.empty(fitted.topics, len(fitted.summary.vocabulary))
-    for ids, logs in fitted.source.log_chances(fitted.network.words, directions):
-        result.index_copy_(1, ids, exp_(logs).cpu())
-    return result.numpy()
+    for ids, _, logits in fitted.logits(directions, times):
+        result.index_copy_(1, ids, logits.cpu())
+    exp_(result.sub_(result.amax(1, keepdim=True)))
+    return result.div_(result.sum(1, keepdim=True)).numpy()

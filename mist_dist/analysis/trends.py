@@ -13,6 +13,7 @@ from mist_dist.analysis.tables import long_table
 from mist_dist.corpus.documents import Documents
 from mist_dist.errors import InputError, require
 from mist_dist.gp.wishart import centred_correlation
+from mist_dist.model.changes.events import find_events
 from mist_dist.streams import repeatable
 from mist_dist.training.fitted import Fitted
 
@@ -37,6 +38,11 @@ def expected_shares(
 
     Each run of `copies` documents stands for one, of which they are equally likely versions.
     """
+    if fitted.trend and not fitted.network.plan.metadata:
+        times = np.nan_to_num(documents.times, nan=fitted.quantile_times(0.5)[0])
+        bands = shares_over_time(fitted, times, level).unflatten(1, (-1, copies))
+        ends = bands[0].mean(1), bands[1].amin(1), bands[2].amax(1)
+        return torch.stack(ends)
     size, results = copies * max(1, 2**22 // (DRAWS * fitted.topics * copies)), []
     for part in np.split(np.arange(len(documents)), range(size, len(documents), size)):
         draws = share_draws(fitted, documents.take(part)).unflatten(1, (-1, copies))
@@ -51,31 +57,79 @@ def banded(draws: Tensor, level: float) -> Tensor:
     return torch.cat([draws.mean(0, keepdim=True), draws.new_tensor(ends)])
 
 
-def wordless(times: np.ndarray) -> Documents:
-    offsets = np.zeros(len(times) + 1, np.int64)
-    return Documents(np.zeros(0, np.int32), offsets, times, np.arange(len(times)))
-
-
 def trends(
     fitted: Fitted, at: Any = None, by: str | None = None, level: float = 0.9
 ) -> pd.DataFrame:
-    """Table `topic, time, share, lower, upper`, at given times or each day, month or year."""
-    if fitted.summary.axis.kind == "none":
-        raise InputError("this model was trained without times (data.time), so it has no trends")
-    times = fitted.time_grid(at, by)
-    share, lower, upper = shares_over_time(fitted, times, level).mT
+    """Table `topic, time, share, lower, upper` at some times, or with more columns by period."""
+    require_times(fitted, "trends")
+    if by is None or at is not None:
+        times = trend_grid(fitted) if at is None else fitted.times(at)
+        bands, counted = shares_over_time(fitted, times, level).cpu().numpy(), {}
+    else:
+        starts, stops = calendar_periods(fitted, by)
+        documents, observed = fitted.census.between(starts, stops)
+        times, bands = _by_period(fitted, by, starts, stops, level)
+        # The GP's rows end with the last time, and that row opens no period.
+        added = 0, len(times) - len(starts)
+        counted = {
+            "observed": np.pad(observed, (added, (0, 0)), constant_values=np.nan).T,
+            "documents": np.tile(np.pad(documents, added).round().astype(np.int64), fitted.topics),
+        }
     axes = {"topic": range(fitted.topics), "time": fitted.summary.axis.show(times)}
-    return long_table(axes, share=share, lower=lower, upper=upper)
+    return long_table(axes, share=bands[0].T, lower=bands[1].T, upper=bands[2].T, **counted)
+
+
+def require_times(fitted: Fitted, answer: str) -> None:
+    if fitted.summary.axis.kind == "none":
+        raise InputError(f"this model was trained without times (data.time), so it has no {answer}")
+
+
+def trend_grid(fitted: Fitted, points: int = 100) -> np.ndarray:
+    """Evenly spaced times, and those that show the shapes of the largest events between them."""
+    grid, trend = fitted.time_grid(points=points), fitted.trend
+    if trend is None:
+        return grid
+    events = find_events(trend)[: points // 2]
+    places = [at for e in events for at in (e.start - 1, e.start, e.peak, e.end, e.end + 1)]
+    return fitted.rounded(np.append(grid, trend.times.take(np.array(places, int), mode="clip")))
+
+
+def calendar_periods(fitted: Fitted, by: str) -> np.ndarray:
+    """The starts and the stops, (2, periods), of those that meet the corpus's stretches."""
+    edges = [fitted.summary.axis.period_edges(a, b, by) for a, b in fitted.stretches.pairs]
+    return np.unique(np.concatenate([[each[:-1], each[1:]] for each in edges], 1), axis=1)
+
+
+def _by_period(
+    fitted: Fitted, by: str, starts: np.ndarray, stops: np.ndarray, level: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows' times, and the bands (3, rows, topics): means over each period's documents."""
+    if fitted.trend is None:  # the GP is smooth, so a period's start stands for it
+        first, last = fitted.rounded(np.array(fitted.stretches.ends))[[0, -1]]
+        times = np.unique(np.append(starts.clip(min=first), last))
+        return times, shares_over_time(fitted, times, level).cpu().numpy()
+    census = fitted.census
+    middles = np.nan_to_num(census.first / 2 + census.last / 2, posinf=starts[-1])
+    at_rows, at_starts = (
+        shares_over_time(fitted, t, level).cpu().numpy() for t in (middles, starts)
+    )
+    sums = census.total(at_rows.swapaxes(0, 1) * census.documents[:, None, None], starts, stops)
+    documents = census.total(census.documents, starts, stops)[:, None]
+    return starts, np.where(documents > 0, sums.swapaxes(0, 1) / documents.clip(min=1), at_starts)
 
 
 def shares_over_time(fitted: Fitted, times: np.ndarray, level: float = 0.9) -> Tensor:
     """The mean and the band's ends, (3, times, topics).
 
-    With metadata, each is an average over the metadata of the passages nearest to that time. So it
+    They come from the census if there is one, and else from the GP that training uses. Then, with
+    metadata, each is an average over the metadata of the passages nearest to that time. So it
     says what was written then, and `effects` says what time does with all else held still.
     """
+    if fitted.trend:
+        require(0 < level < 1, "level", "between 0 and 1", level)
+        return torch.from_numpy(fitted.trend.bands(times, level)).float().to(fitted.network.device)
     if not fitted.network.plan.metadata:
-        return expected_shares(fitted, wordless(times), level)
+        return expected_shares(fitted, Documents.wordless(times), level)
     averager, results = Averager(fitted), []
     dated = ~np.isnan(averager.sample.times)
     sample = averager.sample.keep(dated) if dated.any() else averager.sample

@@ -9,6 +9,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from mist_dist.analysis.lives import Lives
 from mist_dist.analysis.tables import long_table
 from mist_dist.analysis.trends import banded
 from mist_dist.errors import InputError, require
@@ -19,6 +20,8 @@ from mist_dist.streams import repeatable
 from mist_dist.training.fitted import Fitted
 
 DRAWS = 200
+COARSE_POINTS = 16  # times at which topics are compared for their use of a word
+MOST_STEPS = 100  # of a word's factor that a default grid shows, the highest first
 
 
 def word_ids(fitted: Fitted, words: Sequence[str]) -> np.ndarray:
@@ -72,31 +75,71 @@ def word_trajectory(
 ) -> pd.DataFrame:
     """Table `topic, time, word, probability, lower, upper` (Figure 4).
 
-    By default in the topic that gives the word most weight. The band comes from draws of the
-    topic's trajectory and the word's latent, with the log normaliser linear in the trajectory.
+    By default in the topic that has used the word most, while that topic is alive. The band comes
+    from draws of the topic's trajectory and of the word's latent, bias and factor, with the log
+    normaliser linear in the trajectory.
     """
-    network, ids, times = fitted.network, word_ids(fitted, [word]), fitted.time_grid(at, by)
+    network, ids, lives = fitted.network, word_ids(fitted, [word]), Lives(fitted)
     row, features = fitted.source.rows(ids).to(network.device), fitted.features(ids)[0]
-    if topic is None:
-        directions = network.topic_directions(fitted.quantile_times(0.1, 0.5, 0.9))
-        logs = directions @ features - fitted.source.log_normalisers(network.words, directions)
-        topic = int(logs.logsumexp(0).argmax())
+    topic = _main_topic(fitted, lives, ids) if topic is None else topic
     require(0 <= topic < fitted.topics, "topic", f"from 0 to {fitted.topics - 1}", topic)
+    times = (
+        fitted.time_grid(at, by)
+        if at is not None or by
+        else trajectory_grid(fitted, lives, ids[0], topic)
+    )
 
     direction = network.topic_directions(times)[:, topic]
-    normaliser, typical = fitted.source.log_normalisers(network.words, direction), 0 * direction
-    for _, rows in fitted.source.blocks(len(times)):
-        block = network.words.features(rows.to(network.device))
-        typical += exp_((direction @ block.T).sub_(normaliser[:, None])) @ block
+    normaliser, typical = fitted.log_normalisers(direction, times), 0 * direction
+    for _, block, logits in fitted.logits(direction, times):
+        typical += exp_(logits.sub_(normaliser[:, None])) @ block
+    logs = fitted.sharpened(direction @ features[:, None], ids, times)[:, 0] - normaliser
 
     rng = repeatable()
     drawn = torch.stack([network.topic_directions(times, rng)[:, topic] for _ in range(DRAWS)])
     mean, log_sd, _ = network.words.parts(row.expand(DRAWS, -1))
-    embedded = network.words.embed(mean + log_sd.exp() * normal(rng, mean))
+    # Training narrows q(h) by its temperature. Models without factors keep that, as released.
+    spread = log_sd.exp() / (network.plan.temperature**0.5 if fitted.factors else 1)
+    embedded = network.words.embed(mean + spread * normal(rng, mean))
     unusual = embedded[:, None] - typical[:, Feature.EMBEDDING]
     noise = (unusual * drawn[..., Wide.DIRECTION]).sum(2)
+    noise += noise.new_tensor(_own_doubt(fitted, ids[0], times)) * normal(rng, noise[:, :1])
     noise -= noise.logsumexp(0) - np.log(DRAWS)
-    chances = (direction @ features - normaliser + noise).exp()
+    chances = (logs + noise).exp()
     probability, lower, upper = banded(chances, level).clamp(max=1)
     axes = {"topic": [topic], "time": fitted.summary.axis.show(times), "word": [word]}
     return long_table(axes, probability=probability, lower=lower, upper=upper)
+
+
+def trajectory_grid(fitted: Fitted, lives: Lives, word: int, topic: int) -> np.ndarray:
+    """The topic's life, evenly and on both sides of each step in the word's use."""
+    grid, factors, trend = fitted.time_grid(), fitted.factors, fitted.trend
+    if trend is None:
+        return grid
+    if factors is not None:
+        own = np.flatnonzero(factors.words == word)
+        after = np.searchsorted(
+            trend.first, factors.times[own[np.argsort(-factors.logs[own])[:MOST_STEPS]]]
+        )
+        grid = np.append(grid, trend.first.take([after - 1, after], mode="clip"))
+    return fitted.rounded(grid.clip(*lives.spans[topic]))
+
+
+def _main_topic(fitted: Fitted, lives: Lives, ids: np.ndarray) -> int:
+    """The topic that has written the word most often."""
+    grid = fitted.time_grid(points=COARSE_POINTS)
+    directions = fitted.network.topic_directions(grid)
+    logs = directions @ fitted.features(ids)[0] - fitted.source.log_normalisers(
+        fitted.network.words, directions
+    )
+    cells = np.searchsorted(grid[1:] / 2 + grid[:-1] / 2, lives.times)
+    factors = np.exp(fitted.factors.at(ids, lives.times))[:, None] if fitted.factors else 1
+    return int((lives.written * factors * logs.exp().cpu().numpy()[cells]).sum(0).argmax())
+
+
+def _own_doubt(fitted: Fitted, word: int, times: np.ndarray) -> np.ndarray:
+    """The standard error of the word's bias, or of its factor where that is larger."""
+    if fitted.factors is None:
+        return np.zeros(len(times))
+    bias = max(1, fitted.summary.vocabulary.passage_counts[word]) ** -0.5
+    return fitted.factors.at(np.array([word]), times, fitted.factors.spreads).clip(min=bias)

@@ -17,7 +17,13 @@ ARGUMENTS: dict[str, tuple[str, dict]] = {
     "out_table": ("--out", {"metavar": "FILE", "help": "write a .csv or .parquet file"}),
     "config": ("--config", {"metavar": "FILE.yaml", "help": "settings; key=value overrides them"}),
     "at": ("--at", {"metavar": "TIME", "action": "append", "help": "any time; may be repeated"}),
-    "by": ("--by", {"choices": ["day", "month", "year"], "help": "a row for each such period"}),
+    "by": (
+        "--by",
+        {
+            "choices": ["day", "week", "month", "quarter", "year"],
+            "help": "a row for each such period",
+        },
+    ),
     "level": ("--level", {"type": float, "default": 0.9, "help": "of the bands (default 0.9)"}),
     "top": ("--top", {"type": int, "default": 10, "help": "how many words (default 10)"}),
     "relevance": (
@@ -45,6 +51,7 @@ COMMANDS = {
     "sweep": ("compare numbers of topics", "corpus out_folder topics config settings"),
     "topics": ("each topic's words", "run at top relevance out_table"),
     "trends": ("each topic's share over time, with bands", "run at by level out_table"),
+    "events": ("bursts and lasting shifts, with their words", "run out_table"),
     "correlations": ("which topics go together", "run at out_table"),
     "effects": ("how metadata moves each topic's share", "run level out_table"),
     "trajectory": ("a word's probability over time", "run word topic at by level out_table"),

@@ -32,7 +32,7 @@ def example(args: Namespace) -> None:
 
 
 def update(args: Namespace) -> None:
-    from mist_dist.training.update import inherit
+    from mist_dist.training.update.planning import inherit
 
     settings, named = load_settings(args.config, args.settings), _keys(args)
     _train(args, inherit(settings, _fitted(args.run), named), args.run)
@@ -90,6 +90,12 @@ def trends(args: Namespace) -> None:
     from mist_dist.analysis.trends import trends
 
     _answer(args, trends, args.at, args.by, args.level)
+
+
+def events(args: Namespace) -> None:
+    from mist_dist.analysis.events import events
+
+    _answer(args, events)
 
 
 def correlations(args: Namespace) -> None:

@@ -46,8 +46,12 @@ def emit_pieces(pieces: Iterable[pa.Table], out: str | None) -> None:
 
 
 def _print(table: pd.DataFrame, header: bool) -> None:
+    if table.empty:
+        return print(*table.columns)
     text = {name: table[name].map(lambda cell: printable(str(cell))) for name in table}
-    numbers = table.drop(columns=["id", "time", "value"], errors="ignore").select_dtypes("float")
+    numbers = table.drop(
+        columns=["id", "time", "value", "start", "peak", "end"], errors="ignore"
+    ).select_dtypes("float")
     rounded = {name: numbers[name].map("{:.4g}".format) for name in numbers}
     sys.stdout.write(pd.DataFrame(text | rounded).to_string(index=False, header=header) + "\n")
 

@@ -69,6 +69,11 @@ class Documents:
         return self._regroup(self.words, np.append(starts, len(self.words)), owners), owners
 
     @staticmethod
+    def wordless(times: np.ndarray) -> "Documents":
+        offsets = np.zeros(len(times) + 1, np.int64)
+        return Documents(np.zeros(0, np.int32), offsets, times, np.arange(len(times)))
+
+    @staticmethod
     def concat(parts: Sequence["Documents"]) -> "Documents":
         """One or more batches, end to end."""
         if len(parts) == 1:

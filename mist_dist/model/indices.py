@@ -28,8 +28,10 @@ class Slots:
         """rows[d] @ matrices[slot of d], as one padded batch of products."""
         if self.count == 1:
             return rows @ matrices[0]
-        padded, places = self._padding
-        products = rows.index_select(0, padded).unflatten(0, (self.count, -1)) @ matrices
+        used, padded, places = self._padding
+        products = (
+            rows.index_select(0, padded).unflatten(0, (len(matrices[used]), -1)) @ matrices[used]
+        )
         return products.flatten(0, 1).index_select(0, places)
 
     def total(self, rows: Tensor) -> Tensor:
@@ -37,16 +39,19 @@ class Slots:
         return rows.new_zeros(self.count, *rows.shape[1:]).index_add_(0, self.index, rows)
 
     @cached_property
-    def _padding(self) -> tuple[Tensor, Tensor]:
-        sizes = np.bincount(self.host, minlength=self.count)
+    def _padding(self) -> tuple[slice, Tensor, Tensor]:
+        """The range of slots in use, the row for each padded place, and each row's place."""
+        first = self.host.min()
+        sizes = np.bincount(self.host - first)
         order = np.argsort(self.host.astype(np.uint16), kind="stable")
-        shifts = np.arange(self.count) * sizes.max() - (sizes.cumsum() - sizes)
+        shifts = np.arange(len(sizes)) * sizes.max() - (sizes.cumsum() - sizes)
         places = np.empty_like(order)
         places[order] = np.arange(len(order)) + np.repeat(shifts, sizes)
-        padded = np.zeros(self.count * sizes.max(), np.int64)
+        padded = np.zeros(len(sizes) * sizes.max(), np.int64)
         padded[places] = np.arange(len(places))
         device = self.index.device
-        return torch.as_tensor(padded, device=device), torch.as_tensor(places, device=device)
+        used = slice(first, first + len(sizes))
+        return used, torch.as_tensor(padded, device=device), torch.as_tensor(places, device=device)
 
 
 class TokenIndex:

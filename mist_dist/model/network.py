@@ -6,6 +6,7 @@ from torch import Tensor, nn
 
 from mist_dist.corpus.documents import Documents
 from mist_dist.gp.wishart import WishartProcess
+from mist_dist.model.anchors import Anchors
 from mist_dist.model.indices import MicroBatch, Slots, TokenIndex
 from mist_dist.model.likelihood.base import Globals
 from mist_dist.model.likelihood.mixture import Mixture
@@ -50,11 +51,12 @@ class Network(nn.Module):
             )
         moving = Trajectories if settings.word_sharing else SeparateTrajectories
         self.topics = moving(topics, self.words.size, drift)
+        self.anchors = Anchors(len(timeline.grid), topics) if plan.anchored else None
         self.prevalence = Prevalence(topics, _design(plan))
 
         precision = fastest_precision(plan.train.precision, device)
         self.likelihood = (
-            Mixture(topics, len(timeline.grid), plan.train, precision)
+            Mixture(topics, len(timeline.grid), plan.train, precision, plan.anchored)
             if settings.likelihood == "mixture"
             else Product(topics, self.words, settings.sharpness, precision)
         )
@@ -130,7 +132,11 @@ class Network(nn.Module):
 
         `rows` and `counts` are those of some common words, which stand for the vocabulary.
         """
-        features = self.words.features(rows)[:, Feature.EMBEDDING]
+        features = self.words.features(rows)
+        if self.anchors:
+            logits = self.words.widen(*self.topics(self.grid)) @ features.T
+            self.anchors.refresh(statistics["tokens"], logits.softmax(2))
+        features = features[:, Feature.EMBEDDING]
         weights = counts / counts.sum()
         centred = features - weights @ features
         self.topics.fit_covariance(self.grid, statistics["tokens"], centred.T * weights @ centred)
@@ -181,7 +187,14 @@ class Network(nn.Module):
         features, expected = self.words.features(rows, batch.rng), self.prevalence(batch.documents)
         directions, prior_variance = self.topics(self.grid, batch.rng)
         return Globals(
-            self.words, self.prevalence, features, directions, prior_variance, expected, covariance
+            self.words,
+            self.prevalence,
+            features,
+            directions,
+            prior_variance,
+            expected,
+            covariance,
+            self.anchors,
         )
 
 

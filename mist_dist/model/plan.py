@@ -4,18 +4,22 @@ import math
 from dataclasses import asdict, dataclass, replace
 from typing import Any, TypeVar
 
+import numpy as np
+
+from mist_dist.corpus.stretches import Stretches
 from mist_dist.corpus.summary import CorpusSummary
 from mist_dist.model.prevalence.planning import plan_metadata
-from mist_dist.model.timeline import Timeline, spread_points
+from mist_dist.model.timeline import Timeline, spread_points, without_strays
 from mist_dist.parallel.table import Row
 from mist_dist.settings.model import ModelSettings, TrainSettings
 from mist_dist.storage.formats import require_format
 
-FORMAT = 1
+FORMAT = 2
 Value = TypeVar("Value")
 
 # The dense rate, the word rate and the drawn words. The product's gradients are noisier.
 MIXTURE_STEP, PRODUCT_STEP = (0.07, 0.2, 512), (0.03, 0.1, 1024)
+GLIMPSE_STEPS = 200  # see `_is_glimpse`
 CALM_TOPICS = 60  # with more, each has few tokens in a step, and the rates are lowered
 FEWEST_TIMES, USUAL_FEWEST_TIMES, MOST_TIMES = 4, 8, 24  # of the default grid
 STEPS_PER_TIME = 10  # that a run needs to resolve a grid time
@@ -60,13 +64,30 @@ class Plan:
     def temperature(self) -> float:
         return _given(self.train.temperature)
 
+    @property
+    def anchored(self) -> bool:
+        return bool(self.model.anchors) and self._mixture_moves
+
+    @property
+    def words_jump(self) -> bool:
+        return bool(self.model.change_points) and self._mixture_moves
+
+    @property
+    def shares_jump(self) -> bool:
+        return bool(self.model.change_points) and len(self.timeline.prevalence_knots) > 1
+
+    @property
+    def _mixture_moves(self) -> bool:
+        return self.model.likelihood == "mixture" and len(self.timeline.grid) > 1
+
     def to_json(self) -> dict[str, Any]:
         return {"format": FORMAT, **asdict(self)}
 
     @staticmethod
     def from_json(stored: dict[str, Any]) -> "Plan":
         require_format("the model", stored["format"], FORMAT)
-        model, train = ModelSettings(**stored["model"]), TrainSettings(**stored["train"])
+        older = {"anchors": False, "change_points": False}  # format 1 had neither
+        model, train = ModelSettings(**older | stored["model"]), TrainSettings(**stored["train"])
         return Plan(model, train, Timeline(**stored["timeline"]), stored["metadata"])
 
 
@@ -90,20 +111,41 @@ def make_plan(
         temperature=train.temperature or _temperature(summary, model),
     )
     grid = model.time_grid or _time_grid(summary, model, train)
-    quantiles, distinct = summary.time_quantiles, summary.distinct_times
+    quantiles, distinct = without_strays(summary.time_quantiles, summary.distinct_times)
     counts = grid, model.topic_knots or grid, model.prevalence_knots, model.correlation_knots
     points = [spread_points(quantiles, distinct, count) for count in counts]
-    timeline = Timeline(float(quantiles[0]), float(quantiles[-1] - quantiles[0]) or 1.0, *points)
-    model = replace(model, time_grid=grid, latent_size=_latent_size(model, timeline))
+    stretches = Stretches.of(quantiles)
+    span = float(np.ptp(stretches.closed_up(quantiles))) or 1.0
+    timeline = replace(Timeline(float(quantiles[0]), span, *points), stretches=stretches.ends)
+    usual = not _is_glimpse(summary, train)
+    model = replace(
+        model,
+        time_grid=grid,
+        latent_size=_latent_size(model, timeline),
+        anchors=usual if model.anchors is None else model.anchors,
+        change_points=usual if model.change_points is None else model.change_points,
+    )
     return Plan(model, train, timeline, plan_metadata(summary, model))
+
+
+def _is_glimpse(summary: CorpusSummary, train: TrainSettings) -> bool:
+    """Whether a run takes a few steps on a part of the corpus.
+
+    Its topics have no time to drift away, and a census would take about as long as the run.
+    """
+    return (train.epochs or 1) < 1 and _steps(summary, train) < GLIMPSE_STEPS
+
+
+def _steps(summary: CorpusSummary, train: TrainSettings) -> float:
+    """Micro-batches in the whole run."""
+    return (train.epochs or math.inf) * summary.tokens / _given(train.batch_tokens)
 
 
 def _time_grid(summary: CorpusSummary, model: ModelSettings, train: TrainSettings) -> int:
     """A step's cost grows with grid × topics, and a short run cannot resolve a fine grid."""
     if model.kind == "ktm":
         return 1
-    steps = (train.epochs or math.inf) * summary.tokens / _given(train.batch_tokens)
-    resolved = max(USUAL_FEWEST_TIMES, steps / STEPS_PER_TIME)
+    resolved = max(USUAL_FEWEST_TIMES, _steps(summary, train) / STEPS_PER_TIME)
     return int(max(FEWEST_TIMES, min(MOST_TIMES, resolved, GRID_COLUMNS / model.topics)))
 
 

@@ -1,11 +1,12 @@
 """Where on the time axis the model places its grid and its inducing times."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from mist_dist.corpus.stretches import Stretches
 from mist_dist.gp.inducing import InducingFeatures
 from mist_dist.gp.kernels import Stationary
 
@@ -18,7 +19,7 @@ MOST_POINTS = 256
 
 @dataclass(frozen=True)
 class Timeline:
-    """Times on the corpus's axis. Kernels see them as (time - origin) / span, gaps kept."""
+    """Times on the corpus's axis. Kernels see (time - origin) / span, with long gaps closed up."""
 
     origin: float
     span: float
@@ -26,10 +27,12 @@ class Timeline:
     topic_knots: list[float]
     prevalence_knots: list[float]
     correlation_knots: list[float]
+    stretches: list[float] = field(default_factory=list)  # the ends of those between long gaps
 
     def scaled(self, times: np.ndarray | list[float]) -> Tensor:
         """Kernel inputs, (n, 1). Far enough out, every time looks the same to a kernel."""
-        positions = (np.asarray(times, np.float64) - self.origin) / self.span
+        closed_up = Stretches(self.stretches).closed_up(np.asarray(times, np.float64))
+        positions = (closed_up - self.origin) / self.span
         return torch.from_numpy(positions.clip(-1e3, 1e3).astype(np.float32))[:, None]
 
     def process(
@@ -46,13 +49,23 @@ class Timeline:
         return np.concatenate([grid[0] - reach[::-1], grid, grid[-1] + reach])
 
 
+def without_strays(
+    quantiles: np.ndarray, distinct: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """The quantiles and the distinct times that lie in the corpus's stretches."""
+    stretches = Stretches.of(quantiles)
+    return quantiles[stretches.hold(quantiles)], None if distinct is None else distinct[
+        stretches.hold(distinct)
+    ]
+
+
 def spread_points(quantiles: np.ndarray, distinct: np.ndarray | None, count: int) -> list[float]:
     """At most `count` times from the first to the last, closer where documents are dense."""
     if count < 2:
         return [float(np.median(quantiles))] * count
     if distinct is not None and len(distinct) <= count:
         return distinct.tolist()
-    return np.unique(np.interp(np.linspace(0, 1, count), _pace(quantiles), quantiles)).tolist()
+    return _at_pace(np.linspace(0, 1, count), quantiles).tolist()
 
 
 def extended_points(
@@ -65,15 +78,23 @@ def extended_points(
     reached = np.interp(points[-1], quantiles, pace)
     count = round((len(points) - 1) * min((1 - reached) / max(reached, 1e-9), 2))
     count = min(count, MOST_POINTS - len(points))
-    later = np.interp(np.linspace(reached, 1, count + 1)[1:], pace, quantiles)
+    later = _at_pace(np.linspace(reached, 1, count + 1)[1:], quantiles)
     if distinct is not None and (distinct > points[-1]).sum() <= count:
         later = distinct
     return [*points, *np.unique(later[later > points[-1]]).tolist()]
 
 
+def _at_pace(shares: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
+    """Distinct times at those shares of `_pace`. One in a long gap moves to its nearer end."""
+    points, stretches = np.interp(shares, _pace(quantiles), quantiles), Stretches.of(quantiles)
+    nearest = np.take(stretches.ends, np.abs(points[:, None] - stretches.ends).argmin(1))
+    return np.unique(np.where(stretches.hold(points), points, nearest))
+
+
 def _pace(quantiles: np.ndarray) -> np.ndarray:
     """The share of the points that lie before each quantile."""
-    elapsed = (quantiles - quantiles[0]) / max(np.ptp(quantiles), 1e-300)
+    clock = Stretches.of(quantiles).closed_up(quantiles)
+    elapsed = (clock - clock[0]) / max(np.ptp(clock), 1e-300)
     return (1 - EVEN_SHARE) * np.linspace(0, 1, len(quantiles)) + EVEN_SHARE * elapsed
 
 

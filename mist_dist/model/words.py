@@ -126,6 +126,13 @@ class WordSource:
     chunks: Callable[[], Iterable[tuple[Tensor, Tensor]]]
     gather: Callable[[Tensor], Tensor] = lambda values: values[None]
 
+    @staticmethod
+    def of_rows(words: np.ndarray, rows: Tensor) -> "WordSource":
+        """A part of a table: the rows of those ascending ids."""
+        return WordSource(
+            lambda ids: rows[np.searchsorted(words, ids)], lambda: [(torch.from_numpy(words), rows)]
+        )
+
     def blocks(self, columns: int) -> Iterator[tuple[Tensor, Tensor]]:
         """`chunks`, cut so that a (words × columns) matrix stays in the processor's cache."""
         for ids, rows in self.chunks():

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
 import torch
 import torch.distributed as dist
 from torch import Tensor
@@ -53,3 +54,29 @@ class Group:
         arrived = values.new_empty(sum(received), *values.shape[1:])
         dist.all_to_all_single(arrived, values.contiguous(), list(received), list(sent))
         return arrived
+
+    def sum_array(self, values: np.ndarray, largest: bool = False) -> np.ndarray:
+        """The workers' `values` added up, or with `largest` their maximum."""
+        if self.size == 1:
+            return values
+        combined = torch.tensor(values, device=self.device)
+        dist.all_reduce(combined, dist.ReduceOp.MAX if largest else dist.ReduceOp.SUM)
+        return combined.cpu().numpy()
+
+    def to_owners(self, words: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Send each row to the owner of its word, and return those that arrive here."""
+        if self.size == 1:
+            return rows
+        owners = (words % self.size).astype(np.uint16)
+        sent = np.bincount(owners, minlength=self.size).tolist()
+        return self._send(rows[np.argsort(owners, kind="stable")], sent)
+
+    def concatenate(self, rows: np.ndarray) -> np.ndarray:
+        """Every worker's rows, end to end, on every worker."""
+        return self._send(np.concatenate([rows] * self.size), [len(rows)] * self.size)
+
+    def _send(self, rows: np.ndarray, sent: list[int]) -> np.ndarray:
+        one_each = [1] * self.size
+        received = self.exchange(torch.tensor(sent, device=self.device), one_each, one_each)
+        values = torch.as_tensor(rows, device=self.device)
+        return self.exchange(values, sent, received.tolist()).cpu().numpy()

@@ -9,6 +9,7 @@ import jinja2
 import numpy as np
 from plotly.offline import get_plotlyjs
 
+from mist_dist.analysis.events import events
 from mist_dist.report.examples import representative
 from mist_dist.report.lexicon import lexicon
 from mist_dist.report.plots import specs
@@ -22,6 +23,7 @@ from mist_dist.report.plots.charts import (
 )
 from mist_dist.training.fitted import Fitted
 
+MOST_EVENTS = 15
 MOST_EFFECTS = 20_000  # points in all the plots of metadata together
 
 
@@ -48,7 +50,7 @@ def render(fitted: Fitted) -> str:
         "topics": topics,
         "first": charts.largest[0],
         "overview": charts.overview(),
-        "trend": charts.over_time("shares", charts.times, []),
+        "trend": charts.shares([]),
         "rankings": charts.over_time("usage", charts.rankings.times, []),
         "captions": charts.captions(charts.rankings.times),
         "other_topics": OTHER_TOPICS,
@@ -56,6 +58,8 @@ def render(fitted: Fitted) -> str:
         "correlations": _correlations(charts),
         "training": list(charts.training().values()),
     }
+    clock = fitted.stretches.closed_up(charts.times)
+    places = 100 * (clock - clock[0]) / (np.ptp(clock) or 1)
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("mist_dist.report", "assets"),
         autoescape=True,
@@ -72,7 +76,8 @@ def render(fitted: Fitted) -> str:
         words=len(fitted.summary.vocabulary),
         model=fitted.network.plan.model,
         period=charts.captions(charts.times[[0, -1]]),
-        sparklines=[_sparkline(shares) for shares in charts.bands[0]],
+        sparklines=[_sparkline(places, shares) for shares in charts.bands[0]],
+        events=_events(charts),
         scored=scored,
         level=f"{LEVEL:.0%}",
         overview_topics=OVERVIEW_TOPICS,
@@ -82,13 +87,16 @@ def render(fitted: Fitted) -> str:
 
 
 def _topic(charts: Charts, topic: int) -> dict[str, Any]:
-    shares = charts.bands[0, topic]
-    facts = f"{charts.sizes[topic]:.1%} of the text"
+    lives = charts.lives
+    shares, facts = lives.shares[:, topic], f"{charts.sizes[topic]:.1%} of the {lives.unit}"
     if charts.timed:
-        (when,) = charts.captions(charts.times[[shares.argmax()]])
+        (when,) = charts.captions(lives.times[[shares.argmax()]])
         facts += f", at its highest ({shares.max():.1%}) around {when}"
+        if not lives.lifelong(topic):
+            facts += ". Alive from {} to {}".format(*charts.captions(lives.spans[topic]))
     entry = {
         "series": charts.banded(topic, charts.bands[:, topic]),
+        "observed": charts.observed(topic),
         "keywords": charts.keywords[topic],
         "facts": facts,
         "middle": int(charts.life(topic)[1]),
@@ -99,6 +107,15 @@ def _topic(charts: Charts, topic: int) -> dict[str, Any]:
     if charts.correlated and charts.timed:
         entry["partners"] = charts.partners(topic)
     return entry
+
+
+def _events(charts: Charts) -> list[dict[str, Any]]:
+    if not charts.timed:
+        return []
+    rows = events(charts.fitted, MOST_EVENTS)
+    for name in "start", "peak", "end":
+        rows[name] = charts.captions(charts.axis.parse(rows[name])) if len(rows) else []
+    return rows.to_dict("records")
 
 
 def _correlations(charts: Charts) -> dict[str, Any] | None:
@@ -118,8 +135,8 @@ def _effects(charts: Charts) -> dict[int, list[specs.Chart]]:
     return effects
 
 
-def _sparkline(shares: np.ndarray) -> str:
+def _sparkline(across: np.ndarray, shares: np.ndarray) -> str:
     """The points of an SVG polygon in a box of 100 × 24."""
-    across, heights = np.linspace(0, 100, len(shares)), 24 - 23 * shares / shares.max()
-    points = (f"{x:.0f},{y:.1f}" for x, y in zip(across, heights, strict=True))
+    heights = 24 - 23 * shares / shares.max()
+    points = (f"{x:.1f},{y:.1f}" for x, y in zip(across, heights, strict=True))
     return " ".join(["0,24", *points, "100,24"])

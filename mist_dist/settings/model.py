@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from mist_dist.errors import require, require_choice
 
+MOST_TOPICS = 1000
 TIME_KERNELS = ("matern32", "squared_exponential", "rational_quadratic")
 
 
@@ -27,6 +28,9 @@ class ModelSettings:
     prevalence_knots: int = 64  # 0 keeps prevalence still
     kernel: str | None = None  # prevalence over metadata, as in "rq(time) + president"
 
+    anchors: bool | None = None  # keep each topic to its subject
+    change_points: bool | None = None  # let shares and words change sharply
+
     correlations: bool = True
     correlation_kernel: str = "squared_exponential"
     correlation_knots: int = 8
@@ -41,8 +45,8 @@ class ModelSettings:
         _require_within(
             "model",
             self,
-            topics=(2, 1000),
-            latent_size=(2, 1024),
+            topics=(2, MOST_TOPICS),
+            latent_size=(2, 2048),
             inducing_words=(2, 1024),
             time_grid=(1, 256),
             topic_knots=(1, 256),

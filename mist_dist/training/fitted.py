@@ -1,8 +1,8 @@
 """A trained model with its corpus's summary: what every question is asked of."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -10,15 +10,21 @@ import torch
 from torch import Tensor
 
 from mist_dist import storage
+from mist_dist.corpus.stretches import Stretches
 from mist_dist.corpus.summary import CorpusSummary
 from mist_dist.corpus.vocabulary import Vocabulary
+from mist_dist.model.changes.census import Census
+from mist_dist.model.changes.factors import WordFactors
+from mist_dist.model.changes.trend import Trend
 from mist_dist.model.network import Network
 from mist_dist.model.plan import Plan
-from mist_dist.model.prediction import Predictor, predictor
+from mist_dist.model.prediction import predictor
+from mist_dist.model.prediction.base import Predictor
 from mist_dist.model.words import WordSource
 from mist_dist.parallel.group import Group
 from mist_dist.parallel.table import WordTable
 from mist_dist.storage import first_contact
+from mist_dist.training.census.reading import census_of_sample
 from mist_dist.training.checkpoint import Checkpoint
 from mist_dist.training.layout import RunFolder, save_model
 from mist_dist.training.state import State
@@ -88,16 +94,74 @@ class Fitted:
 
     @cached_property
     def predictor(self) -> Predictor:
-        return predictor(self.network, self.source, self.dense.get("normalisers"))
+        return predictor(self.network, self.source, self.dense.get("normalisers"), self.factors)
+
+    @cached_property
+    def census(self) -> Census:
+        stored = Census.stored_in(self.dense)
+        return stored or census_of_sample(self.summary, self.network.plan, self.predictor)
+
+    @property
+    def counted(self) -> bool:
+        """Whether training ended with a census. Shares are then of documents, and else of text."""
+        return bool(self.network.plan.model.change_points)
+
+    @cached_property
+    def stretches(self) -> Stretches:
+        """When the corpus was written, without long gaps and stray dates."""
+        ends = self.summary.time_quantiles[[0, -1]]
+        if not self.counted:
+            known = self.network.plan.timeline.stretches  # none in format 1
+            return Stretches.of(self.summary.time_quantiles) if known else Stretches(ends.tolist())
+        dated = np.isfinite(self.census.first)
+        times = np.concatenate([ends, self.census.first[dated], self.census.last[dated]])
+        return Stretches.of(times, np.r_[0, 0, np.tile(self.census.documents[dated], 2)])
+
+    @cached_property
+    def trend(self) -> Trend | None:
+        """None if shares are those of the smooth GP, as without `model.change_points`."""
+        return Trend.stored_in(self.dense)
+
+    @cached_property
+    def factors(self) -> WordFactors | None:
+        return WordFactors.stored_in(self.dense)
+
+    def without_bursts(self) -> "Fitted":
+        """The model for summaries of long periods, in which no single day's words stand out."""
+        calmed = self.factors.without_bursts().tensors() if self.factors else {}
+        return replace(self, dense=self.dense | calmed)
+
+    def logits(
+        self, directions: Tensor, times: np.ndarray
+    ) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+        """One pass over the table: ids, their features and their logits (..., ids), block by block.
+
+        `directions` (..., size + 2) are topics at `times`, which broadcasts against (...).
+        """
+        for ids, rows in self.source.blocks(directions[..., 0].numel()):
+            features = self.network.words.features(rows.to(directions.device))
+            yield ids, features, self.sharpened(directions @ features.T, ids.numpy(), times)
+
+    def sharpened(self, logits: Tensor, ids: np.ndarray, times: np.ndarray) -> Tensor:
+        """The words' logits (..., ids) with their factors at `times` added in place."""
+        return logits if self.factors is None else self.factors.add_to(logits, ids, times)
+
+    def log_normalisers(self, directions: Tensor, times: np.ndarray) -> Tensor:
+        blocks = (logits.logsumexp(-1) for *_, logits in self.logits(directions, times))
+        return reduce(torch.logaddexp, blocks)
 
     def features(self, ids: np.ndarray) -> Tensor:
         return self.network.words.features(self.source.rows(ids).to(self.network.device))
 
     def quantile_times(self, *levels: float) -> np.ndarray:
         """Times below which those shares of the corpus lie, rounded as the user's times are."""
-        quantiles, axis = self.summary.time_quantiles, self.summary.axis
+        quantiles = self.summary.time_quantiles
         times = quantiles[np.rint(np.array(levels) * (len(quantiles) - 1)).astype(int)]
-        return np.unique(axis.parse(axis.show(times)))
+        return self.rounded(times.clip(self.stretches.ends[0], self.stretches.ends[-1]))
+
+    def rounded(self, times: np.ndarray) -> np.ndarray:
+        """The distinct times that remain once they are shown as the user's are."""
+        return np.unique(self.summary.axis.parse(self.summary.axis.show(times)))
 
     def volume(self, grid: np.ndarray) -> np.ndarray:
         """The share of the corpus that lies nearest to each of some ascending times."""
@@ -112,11 +176,16 @@ class Fitted:
         return self.quantile_times(0, 0.5, 1) if self.moves else self.quantile_times(0.5)
 
     def time_grid(self, at: Any = None, by: str | None = None, points: int = 100) -> np.ndarray:
-        """The user's times, or a grid from the corpus's first time to its last."""
+        """The user's times, or a grid over the stretches in which the corpus was written."""
         if at is not None:
             return self.times(at)
-        first, last = self.summary.time_quantiles[[0, -1]]
-        return self.summary.axis.grid(first, last, by, points)
+        pairs = self.stretches.pairs
+        lengths = np.diff(pairs)[:, 0]
+        counts = np.rint(points * lengths / (lengths.sum() or 1)).astype(int).clip(min=2)
+        grid = self.summary.axis.grid
+        return np.unique(
+            np.concatenate([grid(a, b, by, n) for (a, b), n in zip(pairs, counts, strict=True)])
+        )
 
 
 def _network(

@@ -56,9 +56,15 @@ def run_loop(
         pace.report_end()
     if saves:
         with phase("saving a checkpoint", leads):
-            saves.wait()
-    with phase("computing the exact normalisers", leads):
-        return trainer.finish()
+            if saves.wait():  # a run that was long enough to save has a long census too
+                saves.save_now(trainer.step, trainer.state())
+
+    def between_rounds() -> None:
+        if saves:
+            _act(poll.agree(Requests(bool(stop and stop.is_set()), False, False)), trainer, saves)
+
+    with phase("counting topics and words over time", leads):
+        return trainer.finish(between_rounds)
 
 
 class Requests(NamedTuple):

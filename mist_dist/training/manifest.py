@@ -9,7 +9,7 @@ from typing import Any
 from mist_dist import storage
 from mist_dist.storage.formats import DamagedFile, read_manifest
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "manifest.json"
 DENSE = "dense.safetensors"
 PART_ROWS = 250_000

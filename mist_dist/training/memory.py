@@ -9,9 +9,11 @@ from mist_dist.model.plan import make_plan
 from mist_dist.model.start.initialise import SAMPLE_TOKENS
 from mist_dist.parallel.table import Row
 from mist_dist.settings.model import ModelSettings, TrainSettings
+from mist_dist.training.census.tally import MOST_CELLS
 
 LIBRARIES = 500 * 2**20  # torch, Arrow and the blocks of passages that are being read
 SHARED_PER_WORD = 64  # every worker holds the words, their counts and their sampling chances
+DOCUMENT_BYTES, CELL_BYTES = 36, 40  # in the census: for a row, and for a word in a period
 START_MATRICES = 7  # of (words in the sample) × topics, held at once by the spectral start
 
 
@@ -41,6 +43,9 @@ def estimate_memory(
     dense = 4 * 12 * topics * (len(plan.timeline.topic_knots) + width) * (width + topics)
 
     start = 4 * START_MATRICES * _distinct_words(summary, SAMPLE_TOKENS) * (topics + 5)
+    if plan.model.change_points:  # the census comes after the start, and reuses its memory
+        cells = min(summary.tokens // workers, MOST_CELLS * lanes) * plan.words_jump
+        start = max(start, DOCUMENT_BYTES * summary.passages + CELL_BYTES * cells)
     if not on_gpu:
         start = max(0, start - step)  # the steps use the same memory again
     return Memory(LIBRARIES + SHARED_PER_WORD * words + start, table + step + dense)

@@ -40,6 +40,7 @@ class Saves:
         self._writer: CheckpointWriter | None = None
         self._sealing: Future[bool] | None = None
         self._step = 0
+        self._resumed: int | None = None  # the step of the checkpoint that training began from
         self._stall = 0.0
 
     def latest(self) -> Checkpoint | None:
@@ -48,7 +49,9 @@ class Saves:
             url = storage.join(self._folder, name)
             problems = [found for found in gather_json(self._group, self._inspect(url)) if found]
             if not problems:
-                return Checkpoint.open(url)
+                saved = Checkpoint.open(url)
+                self._resumed = saved.meta["step"]
+                return saved
             self._damaged.add(name)
             self._say(logging.WARNING, f"{problems[0]}. Falling back to the last whole checkpoint.")
         if self._damaged:
@@ -91,7 +94,7 @@ class Saves:
         return on_first_worker(self._group, lambda: bool(self._sealing and self._sealing.result()))
 
     def save_now(self, step: int, state: State) -> bool:
-        if self.wait() and self._step == step:
+        if (self.wait() and self._step == step) or self._resumed == step:
             return True
         self.begin(step, state)
         return self.wait()

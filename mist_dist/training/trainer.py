@@ -1,6 +1,8 @@
 """One step of training, the same on one worker and on many."""
 
-from dataclasses import asdict, replace
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import partial
 
 import numpy as np
 import torch
@@ -14,6 +16,7 @@ from mist_dist.model.plan import Plan, make_plan
 from mist_dist.model.sampling import CHECK_ROUNDS, WordSampler
 from mist_dist.model.start.initialise import initialise
 from mist_dist.model.words import prior_gradient
+from mist_dist.parallel.agreement import on_first_worker
 from mist_dist.parallel.group import Group
 from mist_dist.parallel.optimizer import RowOptimizer
 from mist_dist.parallel.table import Row, WordTable
@@ -21,17 +24,19 @@ from mist_dist.settings.model import ModelSettings, TrainSettings
 from mist_dist.streams import Stream
 from mist_dist.training.checkpoint import Checkpoint
 from mist_dist.training.dense import DenseOptimizer
+from mist_dist.training.finish import Finish
 from mist_dist.training.fitted import Fitted
-from mist_dist.training.past import Past
 from mist_dist.training.schedule import Schedule
 from mist_dist.training.state import State
-from mist_dist.training.update import extended_timeline, merged_summary, update_training
+from mist_dist.training.update.births import Birth, find_births, start_births
+from mist_dist.training.update.past import Past
+from mist_dist.training.update.planning import merged_summary, update_plan
 from mist_dist.training.validation import Validation
 
 REFRESH_STEPS = 8  # between closed-form updates of the posteriors' covariances
 FIRST_REFRESH = 2  # early, so that the shortest run has fitted covariances
 RECENCY = 3  # running statistics weigh step s by about s^(RECENCY - 1), so early ones fade
-COMMON_WORDS = 1000  # stand for the vocabulary in those updates
+COMMON_WORDS = 2000  # stand for the vocabulary in those updates
 
 
 class Trainer:
@@ -59,10 +64,12 @@ class Trainer:
         else:
             on_gpu = group.device.type == "cuda"
             plan = make_plan(self.summary, model_settings, train_settings, group.size, on_gpu)
+        births: list[Birth] = []
         if base and not saved:
-            timeline = extended_timeline(base.network.plan.timeline, plan.timeline, self.summary)
-            train = update_training(train_settings, plan, summary.tokens)
-            plan = replace(plan, train=train, timeline=timeline)
+            births = on_first_worker(group, partial(find_births, base, dataset, plan.train.seed))
+            plan = update_plan(
+                base.network.plan, plan, train_settings, self.summary, summary.tokens, len(births)
+            )
         self.plan = plan
 
         size = max(1, round(plan.batch_tokens * summary.passages / summary.tokens))
@@ -88,13 +95,15 @@ class Trainer:
         self._statistics = self.network.empty_statistics()
         self._schedule = Schedule.of(steps_per_epoch, plan.train.epochs)
         self._validation = Validation(dataset, self.network, self.table, self.sampler)
-        self._normalisers: Tensor | None = None
-        self.step, self._finished = 0, False
+        self._results: dict[str, Tensor] | None = None  # of `finish`
+        self.step, self._base = 0, base
         self.history: list[dict[str, float]] = []
         if saved:
             self._restore(saved)
         elif not base:
             initialise(self.network, self.table, dataset)
+        elif births:
+            start_births(births, self.network, self.table, base)
 
     @property
     def done(self) -> bool:
@@ -135,11 +144,13 @@ class Trainer:
             self.network.refresh(self._statistics, rows, rows.new_tensor(counts) + 1)
         return self._check() if self._schedule.check_due(self.step) else {}
 
-    def finish(self) -> dict[str, float]:
-        """Compute the exact normalisers, and the final metrics under them."""
+    def finish(self, between_rounds: Callable[[], None] = lambda: None) -> dict[str, float]:
+        """Take the census, and return the final metrics, under exact normalisers."""
         self.network.likelihood.workspace.release()
-        perplexity, self._normalisers = self._validation.exact()
-        self.history[-1][self._validation.name], self._finished = perplexity, True
+        finish = Finish(self.dataset, self.network, self.table, self._base)
+        results = finish.run(between_rounds)
+        self.history[-1][self._validation.name] = self._validation.perplexity(finish.predictor)
+        self._results = results
         return {name: value for name, value in self.history[-1].items() if name != "step"}
 
     def state(self) -> State:
@@ -147,11 +158,10 @@ class Trainer:
         dense = {f"network.{name}": value for name, value in self.network.state_dict().items()}
         dense |= {f"statistics.{name}": value for name, value in self._statistics.items()}
         table = {"rows": self.table.rows}
-        if not self._finished:
+        if self._results is None:
             dense |= {f"optimizer.{name}": value for name, value in self._dense.state.items()}
             table |= self._rows.state
-        if self._normalisers is not None:
-            dense["normalisers"] = self._normalisers
+        dense |= self._results or {}
         meta = {
             "plan": self.plan.to_json(),
             "step": self.step,

@@ -1,14 +1,14 @@
 """Held-out perplexity while training, and exactly at the end."""
 
 import math
+from dataclasses import replace
 
-import numpy as np
 import torch
-from torch import Tensor
 
 from mist_dist.corpus.dataset import Dataset
 from mist_dist.model.network import Network
-from mist_dist.model.prediction import MixturePredictor, Predictor, halves, predictor
+from mist_dist.model.prediction import predictor
+from mist_dist.model.prediction.base import Predictor, halves
 from mist_dist.model.sampling import CHECK_ROUNDS, WordSampler
 from mist_dist.model.words import WordSource
 from mist_dist.parallel.table import Row, WordTable
@@ -46,19 +46,10 @@ class Validation:
         weighted[:, Row.BIAS] += torch.as_tensor(
             self._subset.check_weights, device=rows.device
         ).log()
-        source = WordSource(
-            lambda ids: rows[np.searchsorted(words, ids)],
-            lambda: [(torch.from_numpy(words), weighted)],
+        source = replace(
+            WordSource.of_rows(words, rows), chunks=WordSource.of_rows(words, weighted).chunks
         )
-        return self._perplexity(predictor(self._network, source, draws=2))
+        return self.perplexity(predictor(self._network, source, draws=2))
 
-    def exact(self) -> tuple[float, Tensor | None]:
-        """With exact normalisers, which are returned too where they serve every document."""
-        table = self._table
-        source = WordSource(lambda ids: table.fetch(ids)[0], table.chunks, table.group.gather)
-        model = predictor(self._network, source)
-        normalisers = model.normalisers if isinstance(model, MixturePredictor) else None
-        return self._perplexity(model), normalisers
-
-    def _perplexity(self, model: Predictor) -> float:
+    def perplexity(self, model: Predictor) -> float:
         return math.exp(-model.log_chance(self._observed, self._scored) / len(self._scored.words))

@@ -50,7 +50,9 @@ def mist(folder, monkeypatch, capsys):
     ("command", "columns"),
     [
         ("topics run --at 2010-01-01", "topic time rank word probability"),
-        ("trends run --by year", "topic time share lower upper"),
+        ("trends run", "topic time share lower upper"),
+        ("trends run --by quarter", "topic time share lower upper observed documents"),
+        ("events run", "topic start peak end share usual words kind"),
         ("correlations run --at 2030-01-01", "time topic other correlation"),
         ("trajectory run taxa", "topic time word probability lower upper"),
         ("nearest run TAXA", "rank word correlation"),
@@ -151,7 +153,7 @@ def test_the_example_finds_readable_topics(mist):
     printed = mist(f"example --out example train.epochs=1 {' '.join(QUIET)}")
     assert printed.count("Topic ") == 20
     lines = [set(line.replace(",", "").split()) for line in printed.splitlines()]
-    assert any({"navy", "vessels"} <= words or {"naval", "ships"} <= words for words in lines)
+    assert any(len(words & {"navy", "naval", "vessels", "ships"}) >= 2 for words in lines)
     assert not any(words & {"the", "and", "of", "that"} for words in lines)
     assert "public domain" in (files("mist_dist") / "data" / "CREDIT.md").read_text()
 

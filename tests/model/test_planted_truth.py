@@ -103,16 +103,19 @@ def rise(times):
     return 1 / (1 + np.exp(-6 * (progress(times) - 0.5)))
 
 
-def test_a_rare_word_follows_its_frequent_neighbours():
+@pytest.mark.parametrize(("smooth", "ratio"), [(True, 0.75), (False, 0.85)])
+def test_a_rare_word_follows_its_frequent_neighbours(smooth, ratio):
+    """Anchors and a step at its first use draw a rare word's path somewhat off its neighbours'."""
     errors = {}
     for sharing in True, False:
         settings = {"model.word_sharing": sharing, "model.time_grid": 8}
+        settings |= {"model.anchors": not smooth, "model.change_points": not smooth}
         model = Mist(4, epochs=10, min_df=1, settings=settings).fit(*drifting_corpus(0))
         topic = int(model.word_trajectory("t0_0").topic[0])
         paths = [model.word_trajectory(f"rare_{i}", topic, YEARS).probability for i in range(10)]
         gaps = np.log(paths) - np.log(rise(YEARS))
         errors[sharing] = gaps.std(1).mean()
-    assert errors[True] < 0.75 * errors[False]
+    assert errors[True] < ratio * errors[False]
 
 
 def test_a_word_trajectory_has_the_planted_shape():

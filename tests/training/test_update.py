@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from planted import Planted, trend, trending_corpus
+from planted_events import dated_corpus, share_at, topic_of
 
 from mist_dist import KernelTopicModel, Mist, load
 
@@ -29,6 +30,7 @@ def test_an_update_learns_the_new_period_and_keeps_the_old(likelihood):
     updated = base.update(*NEW)
     assert (base.transform(*OLD_TEST) == before).all()
     assert updated.vocabulary_ == [*base.vocabulary_, "novel"]
+    assert updated.topics == 4  # a new word is no new subject
     assert (Planted().match(updated, 2008)[0] == order).all()
     assert base.score(*OLD_TEST) - updated.score(*OLD_TEST) < np.log(1.02)
 
@@ -66,3 +68,30 @@ def test_an_update_learns_a_new_category_and_keeps_the_old_ones():
     effects = updated.effects().set_index(["value", "topic"]).share
     for author, topic in enumerate(planted.match(updated)[0]):
         assert effects[f"a{author}", topic] == pytest.approx(2.2 / 2.8, abs=0.12)
+
+
+@pytest.mark.parametrize("kind", [Mist, KernelTopicModel])
+@pytest.mark.parametrize("seed", [0, 1])
+def test_an_update_adds_a_topic_for_a_new_subject_and_old_ids_keep_theirs(kind, seed, tmp_path):
+    def themes(days):
+        return np.column_stack([np.ones((len(days), 4)), days >= cut])
+
+    cut = np.datetime64("2017-01-01")
+    documents, days = dated_corpus(themes, 4000, seed)
+    old, new = (
+        ([documents[i] for i in np.flatnonzero(part)], days[part])
+        for part in (days < cut, days >= cut)
+    )
+    base = kind(4, epochs=4, seed=seed).fit(*old)
+    base.update(*new).save(tmp_path)
+    updated = load(tmp_path)
+    assert (base.topics, updated.topics) == (4, 5)
+    assert [topic_of(updated, k) for k in range(5)] == [*(topic_of(base, k) for k in range(4)), 4]
+    leading = updated.topic_words(at="2018-06-01", top=5).groupby("topic").word
+    assert leading.agg(lambda words: {word[:2] for word in words} - {"c_"})[4] == {"t4"}
+    shares = share_at(updated, 4, cut - 100, cut + 500).share
+    assert shares.tolist() == pytest.approx([0, 0.2], abs=0.04)
+    assert np.abs(updated.transform(*old)[:, :4] - base.transform(*old)).mean() < 0.01
+    assert updated.trends(by="year").query("topic == 0").documents.sum() > 0.97 * len(days)
+    assert updated.events().topic[0] == 4
+    assert updated.update(new[0], new[1] + 1100).topics == 5

@@ -11,7 +11,16 @@ from mist_dist.corpus.columns import to_arrow
 from mist_dist.corpus.values.dates import Reading, ambiguous, day_orders, read_times
 from mist_dist.errors import InputError, require, require_choice
 
-CALENDAR_UNITS = {"day": "D", "month": "M", "year": "Y"}
+# Each period's numpy unit, its length in that unit, and one of its starts: weeks begin on Monday.
+PERIODS = {
+    "day": ("D", 1, "1970-01-01"),
+    "week": ("D", 7, "1970-01-05"),
+    "month": ("M", 1, "1970-01"),
+    "quarter": ("M", 3, "1970-01"),
+    "year": ("Y", 1, "1970"),
+}
+MOST_TICKS = 20_000  # in a corpus's span, unless it has more days than that
+TICKS_A_YEAR = {"s": 31_557_600, "m": 525_960, "h": 8766}
 YEARS = (500, 3000)  # numbers that all lie in this range are taken for years
 MOST_GRID_POINTS = 1_000_000
 # Ranges in which plain numbers are more likely something else, and what to do if they are.
@@ -102,19 +111,40 @@ class TimeAxis:
                 inner = _to_years(_to_moments(inner).astype(f"M8[{unit}]"))
             inner = self.parse(self.show(inner))
         else:
-            inner = self._period_starts(ends, by)
+            inner = self.period_edges(ends[0], ends[1], by)
         return np.unique(np.append(ends, inner[(inner > ends[0]) & (inner < ends[1])]))
 
-    def _period_starts(self, ends: np.ndarray, by: str) -> np.ndarray:
-        require_choice("by", by, *CALENDAR_UNITS)
+    def period_edges(self, start: float, end: float, by: str) -> np.ndarray:
+        """The start of each calendar period that meets [start, end], and of the one after."""
+        require_choice("by", by, *PERIODS)
         if not self.is_calendar:
-            allowed = "year" if self.years else "left out"
+            allowed = "year" if self.years or YEARS[0] <= start <= end <= YEARS[1] else "left out"
             require(by == allowed, "by", f"{allowed} when times are not dates", by)
-            return np.arange(np.ceil(ends[0]), ends[1])
-        first, last = self._wall_clock(ends).astype(f"M8[{CALENDAR_UNITS[by]}]")
-        few = (last - first).astype(int) < MOST_GRID_POINTS
-        require(few, "by", f"a period that gives under {MOST_GRID_POINTS:,} times", by)
-        return self.parse(np.arange(first, last + 1))
+            return np.arange(np.floor(start), np.floor(end) + 2)
+        unit, length, origin = PERIODS[by]
+        moments, zero = self._wall_clock(np.array([start, end])), np.datetime64(origin)
+        first, last = (moments.astype(f"M8[{unit}]") - zero).astype(np.int64) // length
+        require(
+            last - first < MOST_GRID_POINTS,
+            "by",
+            f"a period that gives under {MOST_GRID_POINTS:,} times",
+            by,
+        )
+        clock = (zero + length * np.arange(first, last + 2)).astype("M8[us]")
+        return _to_years(clock if self.zone is None else self._localize(clock))
+
+    def ticks(self, times: np.ndarray, span: float) -> np.ndarray:
+        """A label that close times share, and that never spans two calendar periods.
+
+        Infinity stays as it is. Ticks are days, or shorter where the corpus's `span` is.
+        """
+        if self.kind == "timestamp":
+            unit = next((u for u, rate in TICKS_A_YEAR.items() if rate * span < MOST_TICKS), "D")
+            known = np.where(np.isfinite(times), times, np.nan)
+            ticks = self._wall_clock(known).astype(f"M8[{unit}]").astype(np.int64)
+            return np.where(np.isfinite(times), ticks, times)
+        width = 2 ** np.ceil(np.log2(span / MOST_TICKS))
+        return times if self.kind == "date" else np.floor(times / width)
 
     def _place_numbers(self, numbers: np.ndarray) -> np.ndarray:
         """Among dates, 1950 is the start of that year and 19500630 a day in it."""

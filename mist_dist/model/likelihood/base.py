@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from mist_dist.gp.parameters import STEADY_RATE, slowed
+from mist_dist.model.anchors import Anchors
 from mist_dist.model.indices import MicroBatch, Slots
 from mist_dist.model.likelihood.softmax import Workspace
 from mist_dist.model.prevalence.shares import Expected, Prevalence
@@ -24,6 +25,7 @@ class Globals:
     prior_variance: Tensor  # (grid, topics, 1), of the directions' entries
     expected: Expected
     covariance: Tensor | None  # (grid, topics, topics), when topics are correlated
+    anchors: Anchors | None = None
 
 
 @dataclass(frozen=True)

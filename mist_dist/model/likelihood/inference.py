@@ -73,6 +73,13 @@ class Beliefs:
     counts: Tensor  # (documents, topics), the sums of those chances
     prior: Prior
 
+    @torch.no_grad()
+    def under(self, ratios: Tensor, tokens: TokenIndex) -> "Beliefs":
+        """The beliefs if each token's own chances were `ratios` times as large. Uses those up."""
+        weights = ratios.mul_(self.weights)
+        scales = _normalising(weights)
+        return Beliefs(weights, scales, tokens.total(weights, scales), self.prior)
+
     def shares(self) -> Tensor:
         """E[θ], after a last step on g. Differentiable in the prior."""
         weights = self.counts + self.prior.updated(self.counts).alpha

@@ -1,7 +1,9 @@
 """The mixture likelihood (the paper's Eq. 1): each word comes from one topic."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -14,14 +16,21 @@ from mist_dist.model.likelihood.inference import Beliefs, Coupling, Prior, infer
 from mist_dist.model.likelihood.softmax import SampledSoftmax
 from mist_dist.model.noise import normal
 from mist_dist.model.prevalence.shares import Expected
-from mist_dist.model.words import Feature
+from mist_dist.model.words import Feature, exp_
 from mist_dist.settings.model import TrainSettings
 
 FLOOR = 0.01  # this share of the prior is spread evenly, so that no topic is switched off for good
 LEAST_CONCENTRATION = 0.5  # below this, a few words would decide a document's shares outright
 TRAINING_CONCENTRATION = 0.3  # of A, while topics are learnt: see `overshoot`
+ANCHORED_OVERSHOOT = 1.4  # more, at full strength: anchored topics part more slowly
+# Firm anchors give a topic tokens of words that it uses only at other times, which flattens their
+# paths. So once a run has settled this far they decide only shares, and a token goes by the drift.
+REASSIGN_FROM, FIRM = 0.4, 0.9
 SCORING_SWEEPS = 10  # by which a passage's shares have converged
 COMPLETION_TOKENS = 4000  # of a micro-batch, on which A and Σ are fitted: they are few numbers
+# The worth of a shown word in predicting the hidden ones, which is below 1 since words repeat and
+# come in phrases; and the power of a uniform draw that gives the share shown, of up to a half.
+COMPLETION, ANCHORED_COMPLETION = (1, 2), (0.8, 0.5)
 FEW_WORDS = 3  # the fewest, on average, from which the rest of a passage is predicted there
 CACHED_CELLS = 1_600_000  # tokens × topics that a CPU sweeps at once, so that they stay in cache
 
@@ -34,12 +43,18 @@ class Mixture(Likelihood):
     """
 
     basis: Tensor
+    evidence: float
+    skew: float
 
     def __init__(
-        self, topics: int, grid: int, train: TrainSettings, precision: torch.dtype
+        self, topics: int, grid: int, train: TrainSettings, precision: torch.dtype, anchored: bool
     ) -> None:
         super().__init__(topics, precision)
-        self.sweeps, self.overshoot = train.sweeps, train.overshoot
+        self.sweeps, self.overshoot = (
+            train.sweeps,
+            train.overshoot,
+        )
+        self.evidence, self.skew = ANCHORED_COMPLETION if anchored else COMPLETION
         self.raw_concentration = nn.Parameter(torch.tensor(0.0))
         self.register_buffer("basis", torch.eye(topics).repeat(grid, 1, 1))
 
@@ -54,6 +69,10 @@ class Mixture(Likelihood):
         mean, variance = dirichlet_to_gaussian(self.dirichlet(expected.mean.detach()))
         return gaussian_to_dirichlet(mean, variance + expected.variance.detach())
 
+    def discounted(self, chances: Tensor) -> Tensor:
+        """The chances by which the rest of a passage is predicted from some of its words."""
+        return chances if self.evidence == 1 else chances.log2().mul_(self.evidence).exp2_()
+
     def refresh(self, covariance: Tensor) -> None:
         self.basis.copy_(eigenbasis(covariance))
 
@@ -64,19 +83,24 @@ class Mixture(Likelihood):
         completion = self._completion(batch, softmax, bridged, seen.expected.sites, coupling)
         base = seen.expected.of_documents(TRAINING_CONCENTRATION * bridged.detach())
         # Overshooting exaggerates the commonest topics, so inference converges as a run ends.
-        power = self.overshoot * (1 - batch.settled / 2)
+        strength = float(seen.anchors.strength.mean()) if seen.anchors else 0
+        power = self.overshoot * (1 + ANCHORED_OVERSHOOT * strength) * (1 - batch.settled / 2)
         sweeps = self.sweeps + round(batch.settled * max(0, SCORING_SWEEPS - self.sweeps))
+        assigning = _assigning(softmax, batch, seen)
         found, cells = [], 2**40 if base.is_cuda else CACHED_CELLS
         for passages, span, slots, tokens in batch.parts(cells // base.shape[1]):
-            chances = softmax.token_chances(span)
+            chances = assigning(span)
             prior = Prior.start(base[passages], slots, coupling)
             guess = overshoot(chances, tokens, prior.base, power)
             beliefs = infer(chances, tokens, prior, sweeps, guess)
-            found.append((beliefs.weights, beliefs.scales, beliefs.counts))
-        weights, scales, own = (
+            own = beliefs.counts
+            if strength > FIRM and batch.settled > REASSIGN_FROM:
+                beliefs = beliefs.under(softmax.token_chances(span).div_(chances), tokens)
+            found.append((beliefs.weights, beliefs.scales, beliefs.counts, own))
+        weights, scales, assigned, own = (
             found[0] if len(found) == 1 else map(torch.cat, zip(*found, strict=True))
         )
-        counts = batch.slots.total(own)
+        counts = batch.slots.total(assigned)
         words = softmax.objective(weights, scales, counts[batch.slots.host[0] :])
         return Fit(words + completion, own / batch.tokens.lengths, counts)
 
@@ -98,7 +122,7 @@ class Mixture(Likelihood):
         chosen = np.arange(batch.rng.integers(stride), len(documents), stride)
         positions = replace(documents, words=np.arange(count), metadata=None).take(chosen)
         shown_share = np.maximum(
-            batch.rng.random(len(chosen)) ** 2, FEW_WORDS * 2 / positions.lengths
+            batch.rng.random(len(chosen)) ** self.skew, FEW_WORDS * 2 / positions.lengths
         )
         limits = np.repeat(shown_share.clip(max=1) / 2, positions.lengths)
         hidden = batch.rng.random(len(limits)) > limits
@@ -108,7 +132,7 @@ class Mixture(Likelihood):
         )
         base = bridged.index_select(0, sites[torch.as_tensor(chosen, device=device)])
         prior = Prior.start(base, batch.slots.take(chosen), coupling)
-        shares = infer(shown_chances, shown, prior, SCORING_SWEEPS).shares()
+        shares = infer(self.discounted(shown_chances), shown, prior, SCORING_SWEEPS).shares()
         with torch.no_grad():
             likelihoods = (scored.spread(shares) * scored_chances).sum(1)
             gradient = scored.total(scored_chances, (likelihoods + 1e-30).reciprocal())
@@ -162,6 +186,21 @@ class Mixture(Likelihood):
         directions = seen.words.widen(seen.directions[first:], seen.prior_variance[first:])
         slots = (batch.slots.host - first)[batch.tokens.host_owner]
         return SampledSoftmax(seen.features, directions, batch.subset, slots, self.workspace)
+
+
+@torch.no_grad()
+def _assigning(
+    softmax: SampledSoftmax, batch: MicroBatch, seen: Globals
+) -> Callable[[slice], Tensor]:
+    """The (tokens, topics) chances that decide the shares, for a run of the batch's tokens."""
+    anchors, features = seen.anchors, seen.features
+    if anchors is None:
+        return softmax.token_chances
+    logits = features @ anchors.directions(seen.words, seen.directions, seen.prior_variance).T
+    totals = features.new_tensor(batch.subset.weights) @ exp_(logits.clone())
+    temper = anchors.tempering(logits.sub_(totals.log()).sub_(features[:, Feature.BIAS, None]))
+    places = torch.as_tensor(batch.subset.places, device=features.device)
+    return lambda span: temper(places[span], partial(softmax.token_chances, span))
 
 
 def eigenbasis(covariance: Tensor) -> Tensor:

@@ -4,7 +4,8 @@ Each class has a `arguments_for`, which turns a sample into the JSON arguments o
 """
 
 import math
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ import torch
 from torch import Tensor
 
 from mist_dist.corpus.documents import Documents
+from mist_dist.corpus.stretches import Stretches
 from mist_dist.gp.inducing import InducingFeatures
 from mist_dist.gp.kernels import Stationary
 from mist_dist.gp.parameters import KERNEL_RATE, slowed
@@ -46,15 +48,17 @@ class Ruler:
         globe: The points are latitudes and longitudes. They go onto a sphere, on which short
             distances are degrees of arc and a kernel of the chord is positive semi-definite.
         knee: With a heavy tail, x becomes asinh((x - origin) / knee): logarithmic far out.
+        stretches: For times and dates, the ends of those between long gaps, which are closed up.
     """
 
     origin: list[float]
     span: float
     globe: bool = False
     knee: float | None = None
+    stretches: list[float] = field(default_factory=list)
 
     @staticmethod
-    def of(numbers: np.ndarray, may_bend: bool) -> "Ruler":
+    def of(numbers: np.ndarray, may_bend: bool, stretches: Sequence[float] = ()) -> "Ruler":
         """For (n, 1) or (n, 2) numbers of which none is missing."""
         globe = numbers.shape[1] == 2 and bool((np.abs(numbers) <= [90, 360]).all())
         low, origin, high = np.quantile(
@@ -62,10 +66,11 @@ class Ruler:
         )
         knee = float(high[0] - low[0])
         bent = may_bend and 0 < HEAVY_TAIL * knee < np.ptp(numbers)
-        ruler = Ruler(origin.tolist(), 1.0, globe, knee if bent else None)
+        ruler = Ruler(origin.tolist(), 1.0, globe, knee if bent else None, list(stretches))
         return replace(ruler, span=float(np.ptp(ruler(numbers), axis=0).max()) or 1.0)
 
     def __call__(self, numbers: np.ndarray) -> np.ndarray:
+        numbers = Stretches(self.stretches).closed_up(numbers)
         centred = (_on_globe(numbers) if self.globe else numbers) - self.origin
         return (np.arcsinh(centred / self.knee) if self.knee else centred) / self.span
 
@@ -113,7 +118,11 @@ class Smooth(Design):
         column: KernelInput, factor: Factor, sample: Documents, points: int
     ) -> dict[str, Any]:
         present, missing = _present(column, sample)
-        ruler = Ruler.of(present, may_bend=column.kind == "number" and factor.length is None)
+        ends: list[float] = []
+        if column.kind in ("time", "date"):
+            stretches = Stretches.of(np.sort(present[:, 0]))
+            present, ends = present[stretches.hold(present[:, 0])], stretches.ends
+        ruler = Ruler.of(present, column.kind == "number" and factor.length is None, ends)
         x = _rounded(ruler(present))
         distinct, counts = np.unique(x, axis=0, return_counts=True)
         if x.shape[1] == 1:

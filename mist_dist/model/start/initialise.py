@@ -37,7 +37,11 @@ def initialise(network: Network, table: WordTable, dataset: Dataset) -> None:
         SAMPLE_TOKENS, max(FEWEST_SAMPLE_TOKENS, (plan.train.epochs or 1) * summary.tokens)
     )
     start = spectral_start(
-        dataset.sample(int(wanted), plan.train.seed), topics, topics + SPARE_DIRECTIONS, rng
+        dataset.sample(int(wanted), plan.train.seed),
+        topics,
+        topics + SPARE_DIRECTIONS,
+        rng,
+        plan.anchored,
     )
     # Eigenvectors may differ in sign between machines, so all go by the first worker's.
     start.preferences.copy_(table.group.first(start.preferences.to(device)))

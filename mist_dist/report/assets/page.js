@@ -113,7 +113,8 @@ function showWords(place) {
     const line = { color: data.theme.font.color, width: 1, dash: "dot" };
     extra.shapes = [{ type: "line", x0: x, x1: x, yref: "paper", y0: 0, y1: 1, line }];
   }
-  draw(byId("shares"), { ...data.trend, series: [topics[current].series] }, extra);
+  const drawn = [topics[current].series, topics[current].observed, ...data.trend.series];
+  draw(byId("shares"), { ...data.trend, series: drawn }, extra);
   const names = leading(place, current).map((word) => lexicon.words[word]);
   const series = { ...mark(current), names, values: leadingChances(place, current) };
   draw(byId("words"), { kind: "words", series: [series] });
@@ -185,7 +186,7 @@ function showWord(word) {
   } else {
     const column = (key) => series.flatMap((layer) => layer[key]);
     const bars = { name: "", names: column("name"), colour: column("colour"), topics: column("topic") };
-    draw(byId("usage"), { kind: "sizes", series: [{ ...bars, values: column("values") }] });
+    draw(byId("usage"), { kind: "sizes", share_title: "Share of all words", series: [{ ...bars, values: column("values") }] });
   }
   draw(byId("trajectory"), { ...data.rankings, kind: "trajectory", series: lines });
   byId("neighbours").replaceChildren(...neighbours(word).map(chip));
@@ -228,7 +229,7 @@ overview.on("plotly_legendclick", ({ data: traces, curveNumber }) => {
   return false;
 });
 for (const id of ["words", "changes"]) byId(id)?.on("plotly_click", openWord);
-for (const button of byId("list").querySelectorAll("button")) {
+for (const button of document.querySelectorAll("button[data-topic]")) {
   button.onclick = () => openTopic(Number(button.dataset.topic));
 }
 byId("words-time")?.addEventListener("input", ({ target }) => showWords(target.valueAsNumber));

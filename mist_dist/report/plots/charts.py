@@ -10,7 +10,8 @@ import pandas as pd
 from scipy.cluster import hierarchy
 
 from mist_dist.analysis.effects import effects
-from mist_dist.analysis.trends import correlations, shares_over_time
+from mist_dist.analysis.lives import Lives
+from mist_dist.analysis.trends import calendar_periods, correlations, shares_over_time, trend_grid
 from mist_dist.report.plots.rankings import Rankings
 from mist_dist.report.plots.specs import BLUE, GREY, RED, WEAK, Chart, colours
 from mist_dist.training.fitted import Fitted
@@ -19,6 +20,11 @@ LEVEL = 0.9  # of all bands
 OVERVIEW_TOPICS, MATRIX_TOPICS = 20, 30  # the largest, where all would be unreadable
 TOP_WORDS, CHANGED_WORDS, PARTNERS, WORD_TOPICS = 14, 7, 4, 3
 LABEL_CHARACTERS = 44
+MOST_POINTS = 20_000  # of all topics' trends together, and as many observed shares
+GAP_MARGIN = 0.01  # of the stretches' length, left on each side of a long gap that an axis skips
+PERIODS_A_YEAR = {"day": 365.25, "week": 52.2, "month": 12, "quarter": 4, "year": 1}
+VOLUME_HEIGHT = 0.2  # of a plot, taken by the tallest bar of documents
+MOST_OBSERVED = 300  # periods, beyond which one topic's dots run together
 OTHER_TOPICS: Chart = {"topic": None, "name": "other topics", "colour": GREY}
 CURVES = {
     "perplexity": "Held-out perplexity",
@@ -43,7 +49,8 @@ class Charts:
 
     def __init__(self, fitted: Fitted) -> None:
         self.fitted, self.axis, self.topics = fitted, fitted.summary.axis, fitted.topics
-        self.times = self._grid(np.clip(20_000 // self.topics, 20, 100))
+        self.lives, self._points = Lives(fitted), MOST_POINTS // self.topics
+        self.times = trend_grid(fitted, np.clip(self._points, 20, 100))
         self.timed = len(self.times) > 1
         self.moves = self.timed and fitted.moves
         self.correlated = fitted.network.wishart is not None
@@ -55,7 +62,7 @@ class Charts:
 
     @cached_property
     def sizes(self) -> np.ndarray:
-        return self.bands[0] @ self.fitted.volume(self.times)
+        return self.lives.sizes
 
     @cached_property
     def largest(self) -> list[int]:
@@ -65,17 +72,22 @@ class Charts:
     def rankings(self) -> Rankings:
         words = max(len(self.fitted.summary.vocabulary), 200_000)
         points = np.clip(2_000_000_000 // (self.topics * words), 10, 50) if self.timed else 1
-        return Rankings(self.fitted, self._grid(points))
+        grid, (early, middle, late) = self._grid(points), self.lives.when(0.1, 0.5, 0.9)
+        # A topic that lives between two of those times has no words of its own at either.
+        brief = np.searchsorted(grid, late) - np.searchsorted(grid, early) < 2
+        return Rankings(
+            self.fitted, self.fitted.rounded(np.append(grid, middle[brief][: points // 2]))
+        )
 
     @cached_property
     def shares_at_rankings(self) -> np.ndarray:
         """(topics, the rankings' times)."""
-        return np.array([np.interp(self.rankings.times, self.times, row) for row in self.bands[0]])
+        return shares_over_time(self.fitted, self.rankings.times)[0].T.cpu().numpy()
 
     @cached_property
     def written(self) -> np.ndarray:
         """How much of the corpus is of each topic at each of the rankings' times."""
-        return self.shares_at_rankings * self.fitted.volume(self.rankings.times)
+        return self.lives.nearest(self.rankings.times)[1].T
 
     @cached_property
     def keywords(self) -> list[list[str]]:
@@ -115,21 +127,63 @@ class Charts:
         axis: Chart = {"type": "date" if self.axis.is_calendar else "linear", "showgrid": False}
         if self.axis.kind == "integer":
             axis |= {"tickformat": "d"} | ({"dtick": 1} if np.ptp(times) < 10 else {})
-        return {"kind": kind, "times": self.positions(times), "time_axis": axis, "series": series}
+        if self.axis.is_calendar and len(gaps := self.fitted.stretches.ends[1:-1]):
+            margin = GAP_MARGIN * np.diff(self.fitted.stretches.pairs).sum()
+            bounds = (
+                self.positions(gap + np.array([margin, -margin]))
+                for gap in np.reshape(gaps, (-1, 2))
+            )
+            axis["rangebreaks"] = [{"bounds": each} for each in bounds]
+        chart = {"kind": kind, "times": self.positions(times), "time_axis": axis, "series": series}
+        return chart | self._share_title
 
     def overview(self) -> Chart:
         shown, shares = self.largest[:OVERVIEW_TOPICS], self.bands[0]
         if not self.timed:
             marks = pd.DataFrame(map(self.topic, shown)).to_dict("list")
             series = {"names": marks["name"], "colour": marks["colour"], "topics": shown}
-            return _bars("sizes", series | {"values": rounded(self.sizes[shown])})
+            return (
+                _bars("sizes", series | {"values": rounded(self.sizes[shown])}) | self._share_title
+            )
         shown.sort(key=lambda topic: -np.average(self.times, weights=shares[topic]))
         layers = [self.topic(topic) | {"values": rounded(shares[topic])} for topic in shown]
         return self.over_time("layers", self.times, layers)
 
     def shares(self, topics: Sequence[int]) -> Chart:
         series = [self.banded(topic, self.bands[:, topic]) for topic in topics]
-        return self.over_time("shares", self.times, series)
+        dots = [self.observed(topic) for topic in topics]
+        middles, documents, _ = self.counted
+        chart = self.over_time(
+            "shares", self.times, [*series, *dots, {"documents": documents.tolist()}]
+        )
+        return chart | {
+            "periods": self.positions(middles),
+            "volume_range": [0, documents.max() / VOLUME_HEIGHT],
+        }
+
+    @cached_property
+    def counted(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The middles, documents and observed shares of the finest periods that can be read."""
+        most, edges = np.clip(self._points, 20, MOST_OBSERVED), self._grid(min(self._points, 100))
+        starts, stops = (
+            edges,
+            np.append(edges[1:], np.nextafter(self.fitted.stretches.ends[-1], np.inf)),
+        )
+        if self.axis.is_calendar or self.axis.years:
+            span = np.diff(self.fitted.stretches.pairs).sum()
+            names = PERIODS_A_YEAR if self.axis.is_calendar else ["year"]
+            fitting = [by for by in names if 4 <= span * PERIODS_A_YEAR[by] <= most]
+            if fitting:
+                starts, stops = calendar_periods(self.fitted, fitting[0])
+        census = self.fitted.census
+        documents, observed = census.between(starts, stops)
+        seen = np.isfinite(observed[:, 0])
+        elapsed = np.nan_to_num(census.first - starts[0], posinf=0) * census.documents
+        middles = starts[0] + census.total(elapsed, starts, stops)[seen] / documents[seen]
+        return middles, documents[seen], observed[seen]
+
+    def observed(self, topic: int) -> Chart:
+        return self.topic(topic) | {"observed": rounded(self.counted[2][:, topic])}
 
     def banded(self, topic: int, band: np.ndarray) -> Chart:
         values, lower, upper = rounded(band)
@@ -206,7 +260,7 @@ class Charts:
     def word_paths(self, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For ascending word ids: the topics that hold most of each, (words, topics), and its
         chances in those and then in all text, (words, topics + 1, the rankings' times)."""
-        chances = self.rankings.chances(self.fitted.features(ids))
+        chances = self.rankings.chances(ids)
         held = np.einsum("tkw,kt->wk", chances, self.written.astype(np.float32))
         topics = np.argsort(-held, axis=1, kind="stable")[:, :WORD_TOPICS]
         overall = np.einsum("tkw,kt->wt", chances, self.shares_at_rankings.astype(np.float32))
@@ -250,6 +304,10 @@ class Charts:
         ranges = {"values": share, "below": share - lower, "above": upper - share}
         series |= {name: rounded(values.clip(min=0)) for name, values in ranges.items()}
         return _bars("effects", self.topic(topic) | series) | {"omitted": len(rows) - len(ranked)}
+
+    @property
+    def _share_title(self) -> Chart:
+        return {"share_title": f"Share of the {self.lives.unit}"}
 
     def _grid(self, points: int) -> np.ndarray:
         return self.fitted.time_grid(points=points)

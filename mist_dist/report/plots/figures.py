@@ -41,7 +41,7 @@ class Plots:
             topics: One id or several; by default the five largest topics.
 
         Returns:
-            A line with a band for each topic.
+            A line with a band for each topic, its observed shares as dots, and bars of documents.
         """
         self._require_time()
         chosen = self._charts.largest[:5] if topics is None else np.atleast_1d(topics).tolist()
@@ -119,16 +119,17 @@ class Plots:
 
         Args:
             word: A word of the vocabulary, in any letter case.
-            topic: By default the topic that gives the word most weight.
+            topic: By default the topic that has used the word most.
 
         Returns:
             A line with its band.
         """
         self._require_time()
         table = word_trajectory(self._fitted, word, topic, level=LEVEL)
+        times = self._charts.axis.parse(table["time"])
         band = table[["probability", "lower", "upper"]].to_numpy().T
         series = self._charts.banded(int(table["topic"][0]), band)
-        chart = self._charts.over_time("trajectory", self._fitted.time_grid(), [series])
+        chart = self._charts.over_time("trajectory", times, [series])
         return figure(chart, f"“{word}” within a topic")
 
     def usage(self, word: str) -> go.Figure:

@@ -22,17 +22,23 @@ class Rankings:
         self._features = fitted.features(self._known)
         # A word's logit less its log probability is the normaliser, so no second pass is needed.
         logits = (self._directions * self._known_features(self.ids[..., 0])).sum(2)
+        if fitted.factors:
+            logits += logits.new_tensor(fitted.factors.at(self.ids[..., 0], times[:, None]))
         self._normalisers = (logits - probabilities[..., 0].log())[..., None]
 
-    def chances(self, features: Tensor, topic: int | slice = slice(None)) -> np.ndarray:
+    def chances(
+        self, ids: np.ndarray, topic: int | slice = slice(None), features: Tensor | None = None
+    ) -> np.ndarray:
         """p(word | topic, time), (times, topics, words); without the middle axis for one topic."""
+        features = self.fitted.features(ids) if features is None else features
         logits = self._directions[:, topic] @ features.T
+        self.fitted.sharpened(logits, ids, self.times.reshape(-1, *[1] * (logits.dim() - 2)))
         return logits.sub_(self._normalisers[:, topic]).exp_().cpu().numpy()
 
     def candidates(self, topic: int) -> tuple[np.ndarray, np.ndarray]:
         """The ids of all words that ever lead a topic, and their chances, (times, words)."""
         ids = np.unique(self.ids[:, topic])
-        return ids, self.chances(self._known_features(ids), topic)
+        return ids, self.chances(ids, topic, self._known_features(ids))
 
     def lasting_words(self, topic: int, weights: np.ndarray, top: int) -> list[str]:
         """The most relevant words of a topic's average over times with these weights."""

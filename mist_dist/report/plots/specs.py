@@ -45,6 +45,23 @@ _BANDED = [
     _EDGE | {"y": "$upper", "fill": "tonexty", "fillcolor": "$tint"},
     _LINE,
 ]
+_OBSERVED = _CURVE | {
+    "mode": "markers",
+    "x": "$periods",
+    "y": "$observed",
+    "marker": {"color": "$colour", "size": 4, "opacity": 0.55},
+    "showlegend": False,
+    "hovertemplate": "%{x}: %{y} observed<extra></extra>",
+}
+_VOLUME = {
+    "type": "bar",
+    "x": "$periods",
+    "y": "$documents",
+    "yaxis": "y2",
+    "name": "documents",
+    "marker": {"color": MUTED, "opacity": 0.2, "line": {"width": 0}},
+    "hovertemplate": "%{x}: %{y:,} documents<extra></extra>",
+}
 _LAYER = _LINE | {
     "stackgroup": "all",
     "fillcolor": "$colour",
@@ -72,7 +89,7 @@ def _by_name(title: str, **axis: Any) -> dict[str, Any]:
 SPECS: dict[str, dict[str, Any]] = {
     "layers": {
         "traces": [_LAYER],
-        "layout": _over_time("Share of the text", maxallowed=1, **_PERCENT)
+        "layout": _over_time("$share_title", maxallowed=1, **_PERCENT)
         | {
             "legend": {
                 "orientation": "v",
@@ -85,9 +102,13 @@ SPECS: dict[str, dict[str, Any]] = {
     },
     "sizes": {
         "traces": [_BARS | {"customdata": "$topics"}],
-        "layout": _by_name("Share of the text", **_PERCENT),
+        "layout": _by_name("$share_title", **_PERCENT),
     },
-    "shares": {"traces": _BANDED, "layout": _over_time("Share of the text", **_PERCENT)},
+    "shares": {
+        "traces": [*_BANDED, _OBSERVED, _VOLUME],
+        "layout": _over_time("$share_title", **_PERCENT)
+        | {"yaxis2": {"overlaying": "y", "range": "$volume_range", "visible": False}},
+    },
     "words": {"traces": [_BARS], "layout": _by_name("Probability in the topic", **_PERCENT)},
     "changes": {"traces": [_BARS], "layout": _by_name("Change in probability", **_PERCENT)},
     "partners": {

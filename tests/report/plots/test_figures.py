@@ -14,7 +14,10 @@ def model():
 
 def test_trends_are_the_table_with_dates_and_the_models_topic_ids(model):
     table = model.trends().query("topic == 2")
-    lower, upper, share = model.plots.trends(2).data
+    lower, upper, share, dots, bars = model.plots.trends(2).data
+    months = model.trends(by="month").query("topic == 2 and documents > 0")
+    np.testing.assert_allclose(dots.y, months.observed, rtol=1e-3)
+    assert list(bars.y) == months.documents.tolist()
     assert share.name.startswith("2 · ") and share.meta == 2
     assert list(share.x) == [str(time) for time in table["time"]]
     for trace, column in (lower, "lower"), (upper, "upper"), (share, "share"):

@@ -15,6 +15,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from mist_dist.corpus.summary import CorpusSummary
+from mist_dist.gp.parameters import rate_share
 from mist_dist.model.network import Network
 from mist_dist.model.start.initialise import prepare_design, start_from_counts
 from mist_dist.model.words import Wide, WordSource, exp_, prior_gradient
@@ -22,8 +23,7 @@ from mist_dist.parallel.table import WordTable
 from mist_dist.training.dense import DenseOptimizer
 from mist_dist.training.fitted import Fitted, section
 
-# These gain rows for the later knots. Of the other parameters, only prevalence's are learnt again.
-GROWING = "topics.weights.mean", "wishart.weights.mean"
+ABSENT = 5.0  # logits below the mean, at which a new topic is held in the old period
 WEIGHT = 0.3  # of an old token. At 1, words fit the new period 3% worse and the old 0.5% better
 
 
@@ -40,6 +40,7 @@ class Past:
         merged: CorpusSummary,
     ) -> None:
         self._network, old = network, base.network
+        born = network.plan.model.topics - base.topics
         self.statistics = _resized(section(base.dense, "statistics"), network.empty_statistics())
         _inherit_weights(old, network, optimizer)
         network.topics.loosen()
@@ -50,7 +51,10 @@ class Past:
         start_from_counts(table, merged, directions[:, Wide.DIRECTION])
         for ids, rows in base.source.chunks():
             mine = ids % table.group.size == table.group.rank
-            table.rows[ids[mine] // table.group.size] = rows[mine].to(table.rows)
+            latents, others = rows[mine].tensor_split([old.plan.latent_size], 1)
+            table.rows[ids[mine] // table.group.size] = torch.cat(
+                [pad(latents, (0, born)), others], 1
+            ).to(table.rows)
 
         known = table.rows[: len(table.group.owned(len(base.summary.vocabulary)))]
         chunks = [(torch.arange(len(known)), known)]
@@ -90,6 +94,9 @@ class Past:
         before, now = base.network.prevalence(sample), prevalence(sample)
         features = now.of_documents(now.features).double()
         logits = before.of_documents(before.mean).to(features)
+        absent = logits.mean(1, keepdim=True).expand(-1, now.mean.shape[1] - base.topics) - ABSENT
+        logits, columns = torch.cat([logits, absent], 1), self.statistics["prevalence_columns"]
+        columns.diagonal()[base.topics :] = columns.trace() / base.topics
         gram = features.T @ features / len(sample)
         ridge = 1e-6 * torch.eye(len(gram)).to(gram)
         self._weights = torch.linalg.solve(gram + ridge, features.T @ logits / len(sample)).float()
@@ -99,23 +106,30 @@ class Past:
 
 
 def _inherit_weights(old: Network, network: Network, optimizer: DenseOptimizer) -> None:
-    """Copy the old values, and keep them from moving."""
+    """Copy the old values. Only prevalence, the later knots and the new topics may move."""
     optimizer.rates.zero_()
-    values = old.state_dict()
+    values, topics = old.state_dict(), old.plan.model.topics
     for name, value in network.state_dict().items():
-        if name in GROWING:
-            knots = values[name].shape[1]
-            value[:, :knots] = values[name]
-            optimizer.rates_of[name][:, knots:] = 1
-        elif name.startswith("prevalence.design.") and name not in optimizer.rates_of:
+        if name.startswith("prevalence.design.") and name not in optimizer.rates_of:
             continue  # inducing points and the graph belong to the new layout
-        elif name in values and values[name].shape == value.shape:
+        if name in values and values[name].shape == value.shape:
             value.copy_(values[name])
+        elif name in values and name in optimizer.rates_of:
+            corner: list[slice | list[int]] = [slice(size) for size in values[name].shape]
+            if name.startswith("topics."):  # the shared drift stays the last
+                corner[0] = [*range(topics), -1]
+            value[tuple(corner)] = values[name]
+            optimizer.rates_of[name].fill_(rate_share(network.get_parameter(name)))
+            optimizer.rates_of[name][tuple(corner)] = 0
+    knots = old.topics.weights.mean.shape[1]
+    optimizer.rates_of["topics.weights.mean"][[*range(topics), -1], :knots] = 0
     optimizer.rates_of["prevalence.weights.mean"].fill_(1)
+    if network.anchors and old.anchors:
+        network.anchors.inherit(old.anchors)
 
 
 def _resized(statistics: dict[str, Tensor], like: dict[str, Tensor]) -> dict[str, Tensor]:
-    """Padded with zeros for the later grid times."""
+    """Padded with zeros for the later grid times and the new topics."""
     resized = {}
     for name, value in statistics.items():
         growth = np.subtract(like[name].shape, value.shape)[::-1].tolist()

@@ -10,7 +10,7 @@ from mist_dist.corpus.summary import MOST_DISTINCT_TIMES, CorpusSummary
 from mist_dist.corpus.vocabulary import Vocabulary
 from mist_dist.errors import InputError
 from mist_dist.model.plan import Plan
-from mist_dist.model.timeline import Timeline, extended_points
+from mist_dist.model.timeline import Timeline, extended_points, without_strays
 from mist_dist.settings import Settings
 from mist_dist.settings.data import DataSettings
 from mist_dist.settings.model import ModelSettings, TrainSettings
@@ -48,7 +48,21 @@ def inherit(settings: Settings, base: Fitted, named: Collection[str] = ()) -> Se
     )
 
 
-def update_training(train: TrainSettings, usual: Plan, tokens: int) -> TrainSettings:
+def update_plan(
+    old: Plan, usual: Plan, train: TrainSettings, merged: CorpusSummary, tokens: int, births: int
+) -> Plan:
+    """`usual` is the plan for all the data, of which `tokens` are new.
+
+    Each new topic brings a latent dimension of its own, in which the old topics are zero.
+    """
+    model = replace(
+        usual.model, topics=old.model.topics + births, latent_size=old.latent_size + births
+    )
+    timeline = _extended_timeline(old.timeline, usual.timeline, merged)
+    return replace(usual, model=model, train=_training(train, usual, tokens), timeline=timeline)
+
+
+def _training(train: TrainSettings, usual: Plan, tokens: int) -> TrainSettings:
     """An update takes few and long steps, on smaller batches than is `usual` for all the data."""
     lanes = usual.micro_batches
     batch = train.batch_tokens or max(
@@ -63,9 +77,9 @@ def update_training(train: TrainSettings, usual: Plan, tokens: int) -> TrainSett
     )
 
 
-def extended_timeline(old: Timeline, fresh: Timeline, merged: CorpusSummary) -> Timeline:
+def _extended_timeline(old: Timeline, fresh: Timeline, merged: CorpusSummary) -> Timeline:
     """Old grid times and knots stay, and more follow. Prevalence is laid out afresh."""
-    quantiles, distinct = merged.time_quantiles, merged.distinct_times
+    quantiles, distinct = without_strays(merged.time_quantiles, merged.distinct_times)
     return replace(
         old,
         grid=extended_points(old.grid, quantiles, distinct),

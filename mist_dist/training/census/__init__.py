@@ -1,0 +1,1 @@
+"""Counting the trained topics and their words over time, on sharded workers."""
