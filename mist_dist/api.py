@@ -227,10 +227,10 @@ class TopicModel(BaseEstimator):
         return trends.trends(self._model, at, by, level)
 
     def events(self) -> pd.DataFrame:
-        """Bursts and lasting shifts in the topics' shares, the largest change first.
+        """Bursts and lasting shifts in the topics' shares, the largest first.
 
         Returns:
-            The table `topic, start, peak, end, share, usual, words, kind`.
+            The table `topic, start, peak, end, share, usual, words, kind, documents`.
         """
         return events.events(self._model)
 

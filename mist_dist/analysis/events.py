@@ -13,7 +13,7 @@ WORDS = 8
 
 
 def events(fitted: Fitted, most: int | None = None) -> pd.DataFrame:
-    """Table `topic, start, peak, end, share, usual, words, kind`, the largest change first.
+    """Table `topic, start, peak, end, share, usual, words, kind, documents`, the largest first.
 
     The words are the topic's at the peak, or for a fall those just before it.
     """
@@ -34,5 +34,6 @@ def events(fitted: Fitted, most: int | None = None) -> pd.DataFrame:
         **{name: found[name].to_numpy(np.float64) for name in ("share", "usual")},
         "words": np.array([", ".join(each) for each in words], str),
         "kind": found["kind"].to_numpy(str),
+        "documents": found["documents"].to_numpy(np.float64).round().astype(np.int64),
     }
     return pd.DataFrame(columns)

@@ -26,7 +26,6 @@ DISTINCTIVE = 2  # a word counts by what it has beyond this many times its chanc
 LEAST_LIKENESS = 0.6  # the cosine of those words, early and late. Changed subjects have under 0.3
 LEAST_BREADTH = 0.75  # see `breadth`
 LEAST_LOG = -60.0  # of a chance, which keeps ratios of chances finite
-FIRST_STRENGTH = 0.5
 LIKENESS_GAIN, BREADTH_GAIN = 0.5, 1.5  # strength for each unit of the difference, at each refresh
 
 Tempering = Callable[[Tensor, Callable[[], Tensor]], Tensor]
@@ -39,7 +38,7 @@ class Anchors(nn.Module):
     def __init__(self, grid: int, topics: int) -> None:
         super().__init__()
         self.register_buffer("life", torch.full((grid, topics), 1 / grid))
-        self.register_buffer("strength", torch.full((topics,), FIRST_STRENGTH))
+        self.register_buffer("strength", torch.ones(topics))
 
     def directions(self, words: WordKernel, moving: Tensor, prior_variance: Tensor) -> Tensor:
         """The widened anchors (topics, size + 2), from the directions at the grid's times."""

@@ -52,7 +52,7 @@ def mist(folder, monkeypatch, capsys):
         ("topics run --at 2010-01-01", "topic time rank word probability"),
         ("trends run", "topic time share lower upper"),
         ("trends run --by quarter", "topic time share lower upper observed documents"),
-        ("events run", "topic start peak end share usual words kind"),
+        ("events run", "topic start peak end share usual words kind documents"),
         ("correlations run --at 2030-01-01", "time topic other correlation"),
         ("trajectory run taxa", "topic time word probability lower upper"),
         ("nearest run TAXA", "rank word correlation"),

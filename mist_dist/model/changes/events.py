@@ -27,10 +27,11 @@ class Event(NamedTuple):
     end: int
     share: float  # at a burst's peak, or the usual level after a shift
     usual: float  # around a burst, or before a shift
+    documents: float = 0  # gained or lost; by a shift, in its first `REACH` only
 
 
 def find_events(trend: Trend) -> list[Event]:
-    """All topics' events, the largest change in share first."""
+    """All topics' events, the one that moved most documents first."""
     reach = max(LEAST_REACH, round(REACH * len(trend.times)))
     least, events = min(LEAST_CHANGE, 0.25 / trend.shares.shape[1]), []
     for topic, (shares, spreads) in enumerate(zip(trend.shares.T, trend.spreads.T, strict=True)):
@@ -39,8 +40,10 @@ def find_events(trend: Trend) -> list[Event]:
             low, high = sorted([event.share, event.usual])
             large = high - low >= least and logit(high) - logit(low) >= LEAST_ODDS
             if large and np.sqrt(high) - np.sqrt(low) > SURE * spreads[event.peak]:
-                events.append(event)
-    return sorted(events, key=lambda event: -abs(event.share - event.usual))
+                span = slice(event.start, min(event.end + 1, event.start + reach))
+                moved = abs(trend.documents[span] @ (shares[span] - event.usual))
+                events.append(event._replace(documents=moved))
+    return sorted(events, key=lambda event: -event.documents)
 
 
 def _bursts(topic: int, shares: np.ndarray, usual: np.ndarray) -> Iterator[Event]:
