@@ -91,7 +91,7 @@ class Periods:
         count = np.clip(read // FEWEST_IN_PERIOD, ALWAYS_RESOLVED, MOST_PERIODS)
         self._starts = run_starts(np.floor(count * pace))
         self._documents, self._times = documents, first / 2 + last[self.rows] / 2
-        self.first = first[self._starts]
+        self.documents, self.first = documents.sum(), first[self._starts]
         self.last = np.maximum.reduceat(last[self.rows], self._starts)
 
     @staticmethod

@@ -20,6 +20,9 @@ from mist_dist.model.changes.segments import piece_starts
 
 CHANGE_MARGIN = 6  # deviance that a change point needs, beyond 2 log(periods)
 BIRTH_DEVIANCE = 13  # against even use. A first use is one place to look, so it needs less
+# A rise shows in full with this many uses for each cube root of the documents, and in part with
+# fewer: 12 in 15,000 documents, and 50 in a million. Else each day's stories would lead the topics.
+FULL_RISE = 0.5
 PRIOR_COUNT = 1  # added to both counts of a lull, so that it is never silent
 
 
@@ -173,6 +176,8 @@ def fit_steps(
     seen, due = seen + PRIOR_COUNT * (seen < due), due + PRIOR_COUNT * (seen < due) + 1e-9
     kept = np.bincount(words[pieces])[words[pieces]] > 1
     logs, spreads = np.log(seen / due * scales[words[pieces]])[kept], seen[kept] ** -0.5
+    shown = (seen[kept] / (FULL_RISE * np.cbrt(periods.documents))).clip(max=1)
+    logs = np.where(logs > 0, shown * logs, logs)
     return _timed(words[pieces][kept], starts[pieces][kept], logs, spreads, periods)
 
 

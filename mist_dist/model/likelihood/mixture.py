@@ -50,10 +50,7 @@ class Mixture(Likelihood):
         self, topics: int, grid: int, train: TrainSettings, precision: torch.dtype, anchored: bool
     ) -> None:
         super().__init__(topics, precision)
-        self.sweeps, self.overshoot = (
-            train.sweeps,
-            train.overshoot,
-        )
+        self.sweeps, self.overshoot = train.sweeps, train.overshoot
         self.evidence, self.skew = ANCHORED_COMPLETION if anchored else COMPLETION
         self.raw_concentration = nn.Parameter(torch.tensor(0.0))
         self.register_buffer("basis", torch.eye(topics).repeat(grid, 1, 1))
@@ -82,8 +79,8 @@ class Mixture(Likelihood):
         coupling = None if seen.covariance is None else Coupling(seen.covariance, self.basis)
         completion = self._completion(batch, softmax, bridged, seen.expected.sites, coupling)
         base = seen.expected.of_documents(TRAINING_CONCENTRATION * bridged.detach())
-        # Overshooting exaggerates the commonest topics, so inference converges as a run ends.
         strength = float(seen.anchors.strength.mean()) if seen.anchors else 0
+        # Overshooting exaggerates the commonest topics, so inference converges as a run ends.
         power = self.overshoot * (1 + ANCHORED_OVERSHOOT * strength) * (1 - batch.settled / 2)
         sweeps = self.sweeps + round(batch.settled * max(0, SCORING_SWEEPS - self.sweeps))
         assigning = _assigning(softmax, batch, seen)

@@ -52,9 +52,8 @@ class Past:
         for ids, rows in base.source.chunks():
             mine = ids % table.group.size == table.group.rank
             latents, others = rows[mine].tensor_split([old.plan.latent_size], 1)
-            table.rows[ids[mine] // table.group.size] = torch.cat(
-                [pad(latents, (0, born)), others], 1
-            ).to(table.rows)
+            widened = torch.cat([pad(latents, (0, born)), others], 1)
+            table.rows[ids[mine] // table.group.size] = widened.to(table.rows)
 
         known = table.rows[: len(table.group.owned(len(base.summary.vocabulary)))]
         chunks = [(torch.arange(len(known)), known)]
