@@ -9,12 +9,13 @@ import math
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import embedding_bag
+from torch.nn.functional import embedding_bag, pad
 
 from mist_dist.corpus.ragged import run_starts
 from mist_dist.model.sampling import Subset
 from mist_dist.model.words import Feature, Wide
 
+SIZE_BITS = 5  # that a padded size keeps, so padding adds at most a sixteenth
 SAFE_EXPONENT = 90  # powers of two up to this need no shift: float32 and bfloat16 reach 2^127
 
 
@@ -27,6 +28,11 @@ class Workspace:
 
     def release(self) -> None:
         self._memory = torch.empty(0)
+
+    def spare_rows(self, rows: int, device: torch.device) -> int:
+        """Rows to add so that sizes recur. A CPU compiles each new size of bfloat16 product."""
+        compiled = device.type == "cpu" and self.precision == torch.bfloat16
+        return -rows % (1 << max(0, rows.bit_length() - SIZE_BITS)) if compiled else 0
 
     def matrix(self, rows: int, columns: int, device: torch.device) -> Tensor:
         if len(self._memory) < rows * columns:
@@ -53,6 +59,8 @@ class SampledSoftmax:
         workspace: Workspace,
     ) -> None:
         self._features, self._directions = features, directions
+        self._spare = workspace.spare_rows(len(features), features.device)  # words of weight 0
+        self._padded = features = pad(features, (0, 0, 0, self._spare))
         groups, self._members, _ = directions.shape
         self._device, precision = features.device, workspace.precision
 
@@ -106,7 +114,7 @@ class SampledSoftmax:
         with torch.no_grad():
             # The residual is seen - weight · mass · push. Both factors go into the thin matrices.
             weights, push = self._weights.float(), counts.clamp(min=1e-6) / self._totals
-            left = (self._features * -weights[:, None]).to(self._mass)
+            left = (self._padded * -weights[:, None]).to(self._mass)
             right = (self._directions * push[..., None]).flatten(0, 1).to(self._mass)
             # A logit's variance enters the normaliser only, so its gradient is taken first.
             by_variance = (self._mass @ right[:, Wide.EXPOSURE, None].contiguous())[:, 0]
@@ -123,17 +131,17 @@ class SampledSoftmax:
             residual.addcdiv_(seen, pushes, value=-1)
             self._cells.index_copy_(0, self._tensor(cells), residual.to(self._mass))
 
-            by_feature, by_direction = (self._mass @ right).float(), (self._mass.T @ left).float()
+            by_feature, by_direction = (self._mass @ right).float(), (left.T @ self._mass).T.float()
             by_feature[:, Feature.HALF_VARIANCE] = by_variance
             by_direction[:, Wide.EXPOSURE] = by_exposure
             by_feature *= -weights[:, None]
             by_direction *= push.view(-1, 1)
-        return self._features.flatten() @ by_feature.flatten() + (
+        return self._features.flatten() @ by_feature[: len(self._features)].flatten() + (
             self._directions.flatten() @ by_direction.flatten()
         )
 
     def _biased(self, weights: np.ndarray) -> Tensor:
-        return (self._tensor(weights) * self._bias.exp()).to(self._mass)
+        return (pad(self._tensor(weights), (0, self._spare)) * self._bias.exp()).to(self._mass)
 
     def _total(self, weights: Tensor) -> Tensor:
         return (weights[None] @ self._mass).float().view(-1, self._members)
