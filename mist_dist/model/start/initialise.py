@@ -22,6 +22,7 @@ REACH = 2.0  # length of a topic's first direction
 PRODUCT_GAIN = 1.5  # the product averages directions, so each must be longer
 SAMPLE_TOKENS, FEWEST_SAMPLE_TOKENS = 2_000_000, 300_000  # that the start is computed from
 SPARE_DIRECTIONS = 4  # of the SVD beyond one for each topic, which steady the clustering
+TINY = 0.05  # of the mean cluster's size
 SPARE_SCALE = 0.7  # of a latent's dimensions that no topic uses yet
 JITTER = 0.1  # parts inducing words that coincide, and fills dimensions that have no start
 
@@ -45,6 +46,10 @@ def initialise(network: Network, table: WordTable, dataset: Dataset) -> None:
     )
     # Eigenvectors may differ in sign between machines, so all go by the first worker's.
     start.preferences.copy_(table.group.first(start.preferences.to(device)))
+
+    if plan.anchored:  # started at a mean share, a tiny subject would be drowned in other text
+        sizes = table.group.first((topics * start.members.mean(0)).to(device))
+        network.prevalence.weights.mean[0, 0] = torch.where(sizes < TINY, (sizes + 1e-3).log(), 0)
 
     words, latents = start.words, _latents(network, start, rng)
     if plan.model.embeddings:

@@ -30,7 +30,7 @@ def shocked():
 
 def assert_shows_the_shock(model):
     path = share_at(model, topic_of(model, 4), SHOCK[0] - 8 * WEEK, MIDDLE, SHOCK[1] + 8 * WEEK)
-    assert 0.7 <= path.share[1] / 0.5 <= 1.5
+    assert 0.7 <= path.share[1] / 0.5 <= 1.3
     assert 0.1 < path.upper[1] - path.lower[1] < 0.35  # some 46 documents say how high it is
     assert path.share[0] < 0.025 > path.share[2]
 
@@ -45,7 +45,9 @@ def test_a_three_week_shock_has_its_height_and_is_gone_two_months_later(shocked)
 @pytest.mark.parametrize("seed", [0, 1, 2])
 def test_a_theme_that_exists_only_in_a_shock_gets_a_topic(seed):
     corpus = dated_corpus(lambda days: shock(days, usual=0), 16_000, seed)
-    assert_shows_the_shock(Mist(5, epochs=3, seed=seed).fit(*corpus))
+    model = Mist(5, epochs=3, seed=seed).fit(*corpus)
+    assert_shows_the_shock(model)
+    assert "alive 2011-03 to 2011-03\n    2011-03  t4_" in model.describe()
 
 
 @pytest.mark.parametrize("kind", [Mist, KernelTopicModel])
