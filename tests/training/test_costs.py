@@ -1,6 +1,7 @@
 """Work and memory grow no faster than the job needs. Work is counted, never timed."""
 
 import logging
+import os
 import re
 import subprocess
 import sys
@@ -41,7 +42,11 @@ class Work(TorchDispatchMode):
 
 
 def peak_bytes(*command):
-    printed = subprocess.check_output([sys.executable, "-c", PEAK, *map(str, command)])
+    # Left to choose this itself, glibc keeps up to 60 MB of freed blocks, more or less by chance.
+    variables = os.environ | {"MALLOC_MMAP_THRESHOLD_": "1000000"}
+    printed = subprocess.check_output(
+        [sys.executable, "-c", PEAK, *map(str, command)], env=variables
+    )
     return int(printed.split()[-1])
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage, signal
+from scipy import ndimage
 from scipy.special import logit
 
 from mist_dist.model.changes.trend import Trend
@@ -66,7 +66,9 @@ def _shifts(topic: int, shares: np.ndarray, usual: np.ndarray, reach: int) -> It
         return usual.take([places - steps, places + steps - 1], mode="clip")
 
     (before, after), sudden = around(reach), np.diff(around(near), axis=0)[0]
-    for place in signal.find_peaks(np.abs(sudden), distance=reach)[0]:
+    # The largest step within the reach. The ramp breaks the ties that a clean step has.
+    size = np.abs(sudden) + 1e-12 * places
+    for place in np.flatnonzero(size == ndimage.maximum_filter1d(size, 2 * reach - 1)):
         change = after[place] - before[place]
         if change == 0 or sudden[place] / change < ABRUPT:
             continue

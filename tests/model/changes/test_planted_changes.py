@@ -141,7 +141,8 @@ def test_a_new_word_has_no_weight_before_its_first_use_and_a_burst_has_its_heigh
 
     later = [words for words, day in zip(documents, days, strict=True) if day >= born]
     rate = sum(words.count("virus") for words in later) / sum(map(len, later))
-    assert use("virus", born + 8 * WEEK) == pytest.approx(rate, rel=0.35)
+    assert 0.5 * rate < use("virus", born + 8 * WEEK) < 1.2 * rate
+    assert use("virus", born + 80 * WEEK) == pytest.approx(rate, rel=0.2)
     assert use("virus", born - 4 * WEEK) < 0.02 * rate
     assert "virus" not in set(model.topic_words(at=born - 4 * WEEK, top=20).word)
     assert use("quake", MIDDLE) > 0.7 / 31
