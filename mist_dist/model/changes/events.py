@@ -68,7 +68,7 @@ def _shifts(topic: int, shares: np.ndarray, usual: np.ndarray, reach: int) -> It
     (before, after), sudden = around(reach), np.diff(around(near), axis=0)[0]
     # The largest step within the reach. The ramp breaks the ties that a clean step has.
     size = np.abs(sudden) + 1e-12 * places
-    for place in np.flatnonzero(size == ndimage.maximum_filter1d(size, 2 * reach - 1)):
+    for place in np.flatnonzero(size == ndimage.maximum_filter1d(size, 2 * reach - 1)).tolist():
         change = after[place] - before[place]
         if change == 0 or sudden[place] / change < ABRUPT:
             continue
