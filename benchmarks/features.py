@@ -72,7 +72,7 @@ def through_python(model: Mist, old: pd.DataFrame, new: pd.DataFrame) -> dict[st
 
 
 def inference_beside_lda(model: Mist) -> dict[str, float]:
-    sample, words = model.fitted_.summary.sample()[0], np.array(model.vocabulary_)
+    sample, words = model.fitted_.summary.sample(), np.array(model.vocabulary_)
     documents = [part.tolist() for part in np.split(words[sample.words], sample.offsets[1:-1])]
     times, lda = model.fitted_.summary.axis.show(sample.times), tomotopy.LDAModel(k=model.topics)
     for document in documents:

@@ -21,6 +21,7 @@ from split import WORD, fractional_year
 
 from mist_dist import Mist
 from mist_dist.config import flatten, load_settings
+from mist_dist.corpus.encoding import encode
 from mist_dist.corpus.read.sources import InMemory
 from mist_dist.model.sampling import WordSampler
 
@@ -47,7 +48,7 @@ def mist_bounds(model: Mist, test: pd.DataFrame) -> np.ndarray:
     sampler = WordSampler(counts, fitted.summary.passages, 1, len(counts))
     rows, bounds = fitted.source.rows(np.arange(len(counts))), []
     for words, time in zip(test.tokens, test.time, strict=True):
-        speech = next(fitted.summary.encode(InMemory([words], [time]))).documents
+        speech = next(encode(fitted.summary, InMemory([words], [time]))).documents
         batch = fitted.network.batch(speech.take(np.zeros(DRAWS, int)), sampler, rng, checks=1)
         terms = fitted.network.bound(batch, rows, 1)
         logits = fitted.predictor.draws(speech)[1][:, 0] @ fitted.network.words.features(rows).T

@@ -25,8 +25,9 @@ RUN pip wheel --no-deps --wheel-dir /wheels /src
 
 FROM base AS cuda
 # PyPI's torch brings its own CUDA and NCCL libraries; the container runtime adds the driver.
+# This release is built for CUDA 13.0, which needs NVIDIA's driver 580 or later on the host.
 ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility
-RUN pip install "torch>=2.11,<3"
+RUN pip install torch==2.13.0
 RUN --mount=from=package,source=/wheels,target=/wheels pip install /wheels/*.whl "ray==2.61.0"
 COPY jobs /opt/mist/jobs
 USER mist
@@ -34,7 +35,7 @@ WORKDIR /home/mist
 CMD ["mist", "--help"]
 
 FROM base AS cpu
-RUN pip install --index-url https://download.pytorch.org/whl/cpu "torch>=2.11,<3"
+RUN pip install --index-url https://download.pytorch.org/whl/cpu torch==2.13.0
 RUN --mount=from=package,source=/wheels,target=/wheels pip install /wheels/*.whl "ray==2.61.0"
 COPY jobs /opt/mist/jobs
 USER mist

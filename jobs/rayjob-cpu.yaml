@@ -22,12 +22,17 @@ spec:
         num-cpus: "0"  # the head holds the driver; workers train
       template:
         spec:
+          terminationGracePeriodSeconds: 600  # for the save of a job that is deleted
           containers:
             - name: ray-head
               image: mist-dist:cpu
+              lifecycle: &draining
+                preStop:
+                  exec: {command: [python, /opt/mist/jobs/drain.py]}
               env: &environment
+                # MLflow refuses a short host name, unless it is among its --allowed-hosts.
                 - name: MLFLOW_TRACKING_URI
-                  value: http://mlflow:5000
+                  value: http://mlflow.default.svc.cluster.local:5000
               # AWS_ACCESS_KEY_ID and the like. Not needed if the service account has a role.
               envFrom: &credentials
                 - secretRef:
@@ -43,9 +48,11 @@ spec:
         rayStartParams: {}
         template:
           spec:
+            terminationGracePeriodSeconds: 600
             containers:
               - name: ray-worker
                 image: mist-dist:cpu
+                lifecycle: *draining
                 env: *environment
                 envFrom: *credentials
                 resources:

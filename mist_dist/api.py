@@ -1,6 +1,5 @@
 """The Python interface, after scikit-learn's conventions."""
 
-import json
 import math
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,24 +9,28 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 from mist_dist import storage
 from mist_dist.analysis import documents as per_document
 from mist_dist.analysis import evaluation, events, overview, topics, trends
 from mist_dist.analysis import words as per_word
-from mist_dist.config import flatten, load_settings
+from mist_dist.config import flatten
 from mist_dist.corpus.build.prepare import prepare
 from mist_dist.corpus.dataset import Dataset
 from mist_dist.corpus.documents import Documents
+from mist_dist.corpus.encoding import encode
 from mist_dist.corpus.read.sources import InMemory
 from mist_dist.errors import InputError
+from mist_dist.estimator import Estimator, arguments_of, without_labels
 from mist_dist.parallel.group import Group
 from mist_dist.service.resources import local_device
 from mist_dist.service.tracking.tracker import Tracker
 from mist_dist.service.trainers import build_trainer
 from mist_dist.settings import Settings
+from mist_dist.settings.data import DataSettings
+from mist_dist.storage.ownership import require_safe_output
 from mist_dist.training.fitted import Fitted
 from mist_dist.training.loop import run_loop
 from mist_dist.training.update.planning import inherit
@@ -36,7 +39,7 @@ if TYPE_CHECKING:
     from mist_dist.report.plots.figures import Plots
 
 
-class TopicModel(BaseEstimator):
+class TopicModel(Estimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """What `Mist` and `KernelTopicModel` share.
 
     `documents` are strings, token lists, a sparse count matrix, or a DataFrame with the columns
@@ -49,27 +52,7 @@ class TopicModel(BaseEstimator):
             `tracking.*` turns on MLflow.
     """
 
-    kind: str
     fitted_: Fitted
-
-    def __init__(
-        self,
-        topics: int = 20,
-        *,
-        epochs: float | None = None,
-        seed: int = 0,
-        min_df: int | None = None,
-        likelihood: str = "mixture",
-        kernel: str | None = None,
-        settings: dict[str, Any] | None = None,
-    ) -> None:
-        self.topics = topics
-        self.epochs = epochs
-        self.seed = seed
-        self.min_df = min_df
-        self.likelihood = likelihood
-        self.kernel = kernel
-        self.settings = settings
 
     def fit(
         self,
@@ -93,8 +76,10 @@ class TopicModel(BaseEstimator):
             This model. `dropped_` lists the rows that were left out, and why.
         """
         settings = self._settings()
-        source = _source(documents, times, metadata, links, vocabulary)
-        dataset = prepare(source, settings.data, seed=self.seed, needs_time=self.kind != "ktm")
+        timed = self.kind != "ktm"
+        times = without_labels(documents, times, settings.data.time, timed)
+        source = _source(documents, times, settings.data, metadata, links, vocabulary)
+        dataset = prepare(source, settings.data, seed=self.seed, needs_time=timed)
         return self._train(dataset, settings)
 
     def update(
@@ -113,7 +98,9 @@ class TopicModel(BaseEstimator):
         """
         base, updated = self._model, clone(self).set_params(epochs=epochs)
         settings = inherit(replace(updated._settings(), model=base.network.plan.model), base)
-        source, timed = _source(documents, times, **context), base.summary.needs_time
+        if settings.data.links == base.summary.settings.links:  # the model has those already
+            settings.data.links = None
+        source, timed = self._new_source(documents, times, **context), base.summary.needs_time
         dataset = prepare(
             source, settings.data, seed=self.seed, needs_time=timed, base=base.summary
         )
@@ -131,7 +118,8 @@ class TopicModel(BaseEstimator):
             An array of documents × topics, whose rows sum to 1.
         """
         pieces = self._encode(documents, times, **context)
-        return self._stack([per_document.document_shares(self._model, part) for part in pieces])
+        shares = self._stack([per_document.document_shares(self._model, part) for part in pieces])
+        return self._contained(shares, documents)
 
     def fit_transform(self, documents: Any, times: Any = None, **context: Any) -> np.ndarray:
         """`fit`, and then `transform` on the same documents.
@@ -341,6 +329,7 @@ class TopicModel(BaseEstimator):
         """
         from mist_dist.report import render
 
+        require_safe_output(file)
         storage.write_bytes(file, render(self._model).encode())
 
     def save(self, run: storage.Url) -> None:
@@ -357,6 +346,20 @@ class TopicModel(BaseEstimator):
         return self._model.summary.vocabulary.words.to_pylist()
 
     @property
+    def dropped_(self) -> pd.DataFrame:
+        """The `id` of each row that was left out of training, and the `reason`."""
+        for summary in self._model.summaries():
+            if "dropped" in summary.readers:
+                return summary.table("dropped").to_pandas()
+        raise AttributeError("a model of format 1 lists its dropped rows only in its dataset")
+
+    @property
+    def boilerplate_(self) -> pd.DataFrame:
+        """The `words` and `rows` of each sentence set aside. A saved model alone has none."""
+        listed = (summary.listed_boilerplate() for summary in self._model.summaries())
+        return max(listed, key=len).to_pandas()
+
+    @property
     def history_(self) -> pd.DataFrame:
         """The ELBO, its terms and held-out perplexity at each check during training."""
         return pd.DataFrame(self._model.history)
@@ -367,29 +370,6 @@ class TopicModel(BaseEstimator):
             raise NotFittedError(f"this {type(self).__name__} is not fitted yet: call fit first")
         return self.fitted_
 
-    def _settings(self) -> Settings:
-        given = self.settings or {}
-        overrides = [f"{k}={v if isinstance(v, str) else json.dumps(v)}" for k, v in given.items()]
-        settings = load_settings(None, overrides) if overrides else Settings()
-        own: dict[str, dict[str, Any]] = {
-            "data": {"min_df": self.min_df},
-            "train": {"epochs": self.epochs, "seed": self.seed},
-            "model": {
-                "kind": self.kind,
-                "topics": self.topics,
-                "likelihood": self.likelihood,
-                "kernel": self.kernel,
-            },
-        }
-        for section, values in own.items():
-            if twice := [name for name in values if f"{section}.{name}" in given]:
-                raise InputError(f"give {section}.{twice[0]} as an argument, not in settings")
-            setattr(settings, section, replace(getattr(settings, section), **values))
-        if settings.cluster.uses_ray:
-            raise InputError("fit trains in this process. For workers, use mist train or submit")
-        settings.tracking.enabled &= any(key.startswith("tracking.") for key in given)
-        return settings
-
     def _train(self, dataset: Dataset, settings: Settings, base: Fitted | None = None) -> Self:
         group = Group(device=local_device(settings.cluster.device))
         trainer, resolved = build_trainer(dataset, settings, group, base=base)
@@ -398,12 +378,20 @@ class TopicModel(BaseEstimator):
             metrics = run_loop(trainer, record=tracker.record)
             tracker.record_final(trainer.step, metrics)
         self.__dict__.pop("vocabulary_", None)
-        self.fitted_, self.dropped_ = trainer.fitted(), dataset.dropped.to_pandas()
+        self.fitted_ = trainer.fitted()
         return self
 
+    def _topic_ids(self) -> list[int]:
+        return list(range(self._model.topics))
+
+    def _new_source(self, documents: Any, times: Any, **context: Any) -> Any:
+        summary = self._model.summary
+        times = without_labels(documents, times, summary.settings.time, summary.needs_time)
+        return _source(documents, times, summary.settings, **context)
+
     def _encode(self, documents: Any, times: Any, **context: Any) -> list[Documents]:
-        source = _source(documents, times, **context)
-        return [piece.documents for piece in self._model.summary.encode(source)]
+        source = self._new_source(documents, times, **context)
+        return [piece.documents for piece in encode(self._model.summary, source)]
 
     def _stack(self, parts: list[np.ndarray]) -> np.ndarray:
         if not parts:
@@ -441,22 +429,24 @@ def load(run: storage.Url) -> TopicModel:
         A fitted `Mist` or `KernelTopicModel`.
     """
     fitted = Fitted.load(run)
-    plan = fitted.network.plan
-    model = (KernelTopicModel if plan.model.kind == "ktm" else Mist)(
-        plan.model.topics,
-        epochs=plan.train.epochs,
-        seed=plan.train.seed,
-        min_df=fitted.summary.settings.min_df,
-        likelihood=plan.model.likelihood,
-        kernel=plan.model.kernel,
-    )
+    kind = KernelTopicModel if fitted.network.plan.model.kind == "ktm" else Mist
+    model = kind(**arguments_of(fitted))
     model.fitted_ = fitted
     return model
 
 
 def _source(
-    documents: Any, times: Any, metadata: Any = None, links: Any = None, vocabulary: Any = None
+    documents: Any,
+    times: Any,
+    settings: DataSettings,
+    metadata: Any = None,
+    links: Any = None,
+    vocabulary: Any = None,
 ) -> Any:
-    if isinstance(documents, pd.DataFrame) and times is None and metadata is None and links is None:
-        return documents
+    if isinstance(documents, pd.DataFrame) and metadata is None and links is None:
+        if times is None:
+            return documents
+        if not hasattr(times, "__len__") or len(times) != len(documents):
+            raise InputError(f"times must have one value for each of the {len(documents):,} rows")
+        return documents.assign(**{settings.time: list(times)})
     return InMemory(documents, times, metadata, links, vocabulary=vocabulary)

@@ -14,6 +14,8 @@ from mist_dist import storage
 from mist_dist.errors import InputError, require
 from mist_dist.settings import Settings
 
+SHAPING = "data.", "model.", "train."
+
 
 def load_settings(config_file: str | None = None, overrides: Sequence[str] = ()) -> Settings:
     """Read and check the settings, as in `load_settings("run.yaml", ["model.topics=30"])`."""
@@ -31,6 +33,12 @@ def load_settings(config_file: str | None = None, overrides: Sequence[str] = ())
 def flatten(settings: Settings) -> dict[str, Any]:
     """Every setting under its dotted key, without credentials."""
     return _dotted(_redacted(settings))
+
+
+def chosen(settings: Settings) -> dict[str, Any]:
+    """The settings that shape a model and are not at their defaults, under their dotted keys."""
+    usual = flatten(Settings())
+    return {k: v for k, v in flatten(settings).items() if k.startswith(SHAPING) and v != usual[k]}
 
 
 def to_yaml(settings: Settings) -> str:

@@ -5,10 +5,16 @@ class InputError(ValueError):
     """A file, setting or argument cannot be used. The message names the cause and the remedy."""
 
 
+def quoted(value: object) -> str:
+    """A value for a message, cut short where a cell holds a whole text or column."""
+    text = repr(value)
+    return text if len(text) <= 80 else f"{text[:77]}..."
+
+
 def require(condition: bool, key: str, expected: str, value: object) -> None:
     """Refuse a setting, naming what was expected and what was given."""
     if not condition:
-        raise InputError(f"{key} must be {expected}, not {value!r}")
+        raise InputError(f"{key} must be {expected}, not {quoted(value)}")
 
 
 def require_choice(key: str, value: object, *choices: str) -> None:

@@ -20,6 +20,7 @@ from mist_dist.service.recipe import Recipe, with_absolute_paths
 from mist_dist.service.tracking.tracker import Tracker
 from mist_dist.settings import Settings
 from mist_dist.storage import first_contact
+from mist_dist.storage.ownership import DATASET_FILES, remove_own, require_safe_output
 from mist_dist.training.fitted import Fitted
 from mist_dist.training.layout import RunFolder
 
@@ -69,7 +70,7 @@ def sweep(
                 own = replace(settings, model=model, tracking=tracking)
                 run.train(str(dataset.url), child.url, own)
             scores = _scores(child, sample)
-            tracker.record(count, scores)
+            tracker.record_at(count, scores)
             rows.append({"topics": count, **scores, "run": child.name})
 
         table = pd.DataFrame(rows)
@@ -109,12 +110,16 @@ def _scores(child: RunFolder, sample: Documents) -> dict[str, float]:
 
 
 def _dataset(corpus: str, folder: RunFolder, settings: Settings) -> Dataset:
+    record = storage.join(folder.url, RECORD)
+    with first_contact(folder.url):
+        require_safe_output(folder.url)
+        earlier = Recipe.load(record)
     with first_contact(corpus):
-        wanted = Recipe.of(corpus, settings, None)
+        wanted = Recipe.of(corpus, settings, None, earlier)
     del wanted.given["model.topics"]
     own = corpus if Dataset.is_dataset(corpus) else folder.dataset
     with first_contact(folder.url):
-        _claim(folder, wanted)
+        _claim(folder, wanted, earlier)
     if not Dataset.is_dataset(own):
         prepare_dataset(corpus, own, settings)
     dataset = Dataset.open(own)
@@ -126,14 +131,13 @@ def _dataset(corpus: str, folder: RunFolder, settings: Settings) -> Dataset:
     return dataset
 
 
-def _claim(folder: RunFolder, wanted: Recipe) -> None:
+def _claim(folder: RunFolder, wanted: Recipe, earlier: Recipe | None) -> None:
     """Make sure that every RUN in the folder is of the same corpus and settings."""
-    record = storage.join(folder.url, RECORD)
     names = [name for name in storage.list_names(folder.url) if not name.startswith(".")]
-    if RECORD in names and (earlier := Recipe.load(record)):
+    if earlier:
         if wanted.resumes(earlier, folder, any(name.startswith(RUN_PREFIX) for name in names)):
             return
-        storage.remove(folder.dataset)
+        remove_own(folder.dataset, DATASET_FILES)
     elif names:
         raise InputError(f"{folder} is not empty and is not a sweep. Choose a new folder.")
-    wanted.save(record)
+    wanted.save(storage.join(folder.url, RECORD))

@@ -1,10 +1,14 @@
 """Static checks of docker/ and jobs/, which need engines that the tests do not have."""
 
 import re
+import runpy
 import shlex
 import subprocess
+import sys
+import tomllib
 from pathlib import Path
 
+import psutil
 import pytest
 import yaml
 
@@ -89,3 +93,34 @@ def test_a_ray_job_asks_for_what_its_cluster_has(name, device):
     assert container["image"] == f"mist-dist:{device}"
     assert f'"ray=={cluster["rayVersion"]}"' in stage(device)
     assert cluster["authOptions"] == {"mode": "token"}
+    for template in cluster["headGroupSpec"]["template"], group["template"]:
+        (container,) = template["spec"]["containers"]
+        assert template["spec"]["terminationGracePeriodSeconds"] == asked.timeout_seconds
+        hook = container["lifecycle"]["preStop"]["exec"]["command"][1]
+        assert (ROOT / hook.removeprefix("/opt/mist/")).exists()
+        assert ".svc.cluster.local:" in container["env"][0]["value"]
+
+
+def test_the_hook_of_a_deleted_pod_waits_for_the_driver_to_save(tmp_path):
+    (tmp_path / "jobs").mkdir()
+    (tmp_path / "jobs/train.py").write_text(
+        "import signal, time\n"
+        "signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])\n"
+        "print(flush=True); signal.sigwait([signal.SIGTERM]); time.sleep(1); open('saved', 'w')\n"
+    )
+    drain = runpy.run_path(ROOT / "jobs/drain.py")["drain"]
+    with subprocess.Popen([sys.executable, "jobs/train.py"], cwd=tmp_path, stdout=-1) as driver:
+        driver.stdout.readline()
+        drain([psutil.Process(driver.pid)])
+        assert (tmp_path / "saved").exists()
+
+
+def test_every_imported_library_is_declared():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    extras = [each for group in project["optional-dependencies"].values() for each in group]
+    declared = {re.match(r"[\w-]+", each)[0] for each in project["dependencies"] + extras}
+    sources = "\n".join(path.read_text() for path in (ROOT / "mist_dist").rglob("*.py"))
+    imported = set(re.findall(r"(?m)^\s*(?:from (?=\S+ import)|import )(\w+)", sources))
+    libraries = imported - sys.stdlib_module_names - {"mist_dist", "polars"}  # the caller's choice
+    names = {"sklearn": "scikit-learn", "yaml": "pyyaml", "dateutil": "python-dateutil"}
+    assert {names.get(each, each).replace("_", "-") for each in libraries} <= declared

@@ -30,7 +30,7 @@ class Averager:
         self._weights = weights.draw(torch.cat([noise, -noise])).transpose(0, 1).contiguous()
         noise = normal(rng, self._weights[0, : DRAWS // 2].expand(2, -1, -1))
         self._beyond, self._sampling = torch.cat([noise, -noise], 1)
-        sample = fitted.summary.sample()[0]
+        sample = fitted.summary.sample()
         self.sample = replace(sample, words=sample.words[:0], offsets=np.zeros_like(sample.offsets))
 
     def draws(self, documents: Documents, weights: np.ndarray | None = None) -> Tensor:

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from mist_dist.analysis.trends import expected_shares
 from mist_dist.corpus.documents import Documents
+from mist_dist.corpus.encoding import encode
 from mist_dist.training.fitted import Fitted
 
 UNDATED_LEVELS = (0.1, 0.3, 0.5, 0.7, 0.9)
@@ -36,7 +37,7 @@ def next_words(fitted: Fitted, documents: Documents) -> np.ndarray:
 
 def share_tables(fitted: Fitted, corpus: Any, **data: Any) -> Iterator[pa.Table]:
     """The table `id, time, topic_0, ...` in pieces, with a row for every input row, in order."""
-    for encoded in fitted.summary.encode(corpus, **data):
+    for encoded in encode(fitted.summary, corpus, **data):
         shares = document_shares(fitted, encoded.documents)
         topics = {f"topic_{topic}": column for topic, column in enumerate(shares.T)}
         yield pa.table({"id": encoded.ids, "time": encoded.times, **topics})

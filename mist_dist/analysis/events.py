@@ -19,7 +19,7 @@ def events(fitted: Fitted, most: int | None = None) -> pd.DataFrame:
     """
     require_times(fitted, "events")
     axis = fitted.summary.axis
-    trend = fitted.trend or fit_trend(fitted.census, axis.is_calendar or axis.years)
+    trend = fitted.trend or fit_trend(fitted.census, axis.in_years)
     found = pd.DataFrame(find_events(trend)[:most], columns=Event._fields)
     topic, start, peak, end = (
         found[["topic", "start", "peak", "end"]].to_numpy(np.int64, copy=True).T

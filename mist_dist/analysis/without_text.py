@@ -12,6 +12,7 @@ from torch import Tensor
 from mist_dist.analysis.documents import UNDATED_LEVELS
 from mist_dist.analysis.trends import expected_shares
 from mist_dist.corpus.documents import Documents
+from mist_dist.corpus.encoding import encode
 from mist_dist.corpus.read.links import read_links
 from mist_dist.corpus.read.sources import InMemory
 from mist_dist.errors import InputError, require
@@ -35,7 +36,7 @@ def predicted_shares(
         source = _with_empty_texts(source)
     needs_time = summary.needs_time or not fitted.network.plan.metadata
     empty = True
-    for encoded in summary.encode(source, needs_time=needs_time, needs_text=False, **layout):
+    for encoded in encode(summary, source, needs_time=needs_time, needs_text=False, **layout):
         bands = _bands(fitted, encoded.documents, level).flatten(1).cpu().numpy()
         rows, empty = np.repeat(np.arange(len(encoded.ids)), topics), False
         yield pa.table(

@@ -1,6 +1,5 @@
 """Words as the model sees them: their neighbours, and their paths through time."""
 
-import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -25,11 +24,9 @@ MOST_STEPS = 100  # of a word's factor that a default grid shows, the highest fi
 
 
 def word_ids(fitted: Fitted, words: Sequence[str]) -> np.ndarray:
-    """Each word as it is typed, or else as the tokeniser would have folded it."""
+    """Each word as it is typed, or else as the tokeniser would have spelt it."""
     require(len(words) > 0, "words", "one or more", list(words))
-    folded = [unicodedata.normalize("NFC", word).lower() for word in words]
-    typed, plain = map(fitted.summary.vocabulary.lookup, (list(words), folded))
-    ids = np.where(typed >= 0, typed, plain).astype(np.int64)
+    ids = fitted.summary.find_words(words)
     if (ids < 0).any():
         raise InputError(
             f"{words[int(ids.argmin())]!r} is not in the vocabulary: it is a stop word, too rare, "

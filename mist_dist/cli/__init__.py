@@ -95,9 +95,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     # Idle OpenMP threads spin for long by default, and crawl if another program wants a core.
     os.environ.setdefault("GOMP_SPINCOUNT", "2000")
     from mist_dist import storage
-    from mist_dist.cli import commands
+    from mist_dist.cli import commands, output
     from mist_dist.errors import RunError
+    from mist_dist.storage.scratch import remove_abandoned
 
+    output.spell_out_unprintables()
+    remove_abandoned()
     try:
         return getattr(commands, args.command.replace("-", "_"))(args) or 0
     except BrokenPipeError:  # as with `| head`; keep the interpreter's last flush quiet too

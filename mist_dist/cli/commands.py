@@ -2,7 +2,7 @@
 
 import json
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +12,7 @@ from mist_dist.config import flatten, load_settings
 from mist_dist.corpus.values.escaping import printable
 from mist_dist.errors import InputError, require
 from mist_dist.settings import Settings
+from mist_dist.storage.ownership import require_safe_output
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -19,7 +20,17 @@ if TYPE_CHECKING:
     from mist_dist.training.fitted import Fitted
 
 # The data settings that say how a file is laid out. The others belong to the trained model.
-LAYOUT_KEYS = ("text", "time", "id", "encoding", "sheet", "date_format", "day_first", "links")
+LAYOUT_KEYS = (
+    "text",
+    "time",
+    "id",
+    "format",
+    "encoding",
+    "sheet",
+    "date_format",
+    "day_first",
+    "links",
+)
 
 
 def train(args: Namespace) -> None:
@@ -131,21 +142,26 @@ def word_correlations(args: Namespace) -> None:
 def infer(args: Namespace) -> None:
     from mist_dist.analysis.documents import share_tables
 
-    output.emit_pieces(share_tables(_fitted(args.run), args.corpus, **_layout(args)), args.out)
+    layout = _layout(args)
+    output.check_destination(args.out, _inputs(args.corpus, layout))
+    output.emit_pieces(share_tables(_fitted(args.run), args.corpus, **layout), args.out)
 
 
 def predict(args: Namespace) -> None:
     from mist_dist.analysis.without_text import predicted_shares
 
-    pieces = predicted_shares(_fitted(args.run), args.corpus, args.level, **_layout(args))
+    layout = _layout(args)
+    output.check_destination(args.out, _inputs(args.corpus, layout))
+    pieces = predicted_shares(_fitted(args.run), args.corpus, args.level, **layout)
     output.emit_pieces(pieces, args.out)
 
 
 def evaluate(args: Namespace) -> None:
     from mist_dist.analysis.evaluation import evaluate
+    from mist_dist.corpus.encoding import encode
 
     fitted = _fitted(args.run)
-    pieces = fitted.summary.encode(args.corpus, **_layout(args))
+    pieces = encode(fitted.summary, args.corpus, **_layout(args))
     print(json.dumps(evaluate(fitted, (piece.documents for piece in pieces))))
 
 
@@ -153,6 +169,7 @@ def report(args: Namespace) -> None:
     from mist_dist.report import render
 
     require(args.out.lower().endswith((".html", ".htm")), "--out", "an .html file", args.out)
+    require_safe_output(args.out)
     storage.write_bytes(args.out, render(_fitted(args.run)).encode())
 
 
@@ -177,6 +194,15 @@ def _fitted(run: str) -> "Fitted":
 def _answer(args: Namespace, question: Callable[..., "pd.DataFrame"], *details: Any) -> None:
     output.check_destination(args.out)
     output.emit(question(_fitted(args.run), *details), args.out)
+
+
+def _inputs(corpus: str, layout: dict[str, Any]) -> Iterator[str]:
+    """The files that a command reads. They are listed only if its output exists."""
+    from mist_dist.corpus.read.listing import CorpusFiles
+
+    yield from CorpusFiles.find(corpus, layout.get("format")).urls
+    if links := layout.get("links"):
+        yield from CorpusFiles.find(links, None).urls
 
 
 def _layout(args: Namespace) -> dict[str, Any]:

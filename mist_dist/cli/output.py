@@ -1,7 +1,8 @@
 """Results on their way to a terminal or a file."""
 
+import codecs
+import io
 import sys
-import tempfile
 from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
@@ -15,11 +16,30 @@ import pyarrow.parquet as pq
 from mist_dist import storage
 from mist_dist.corpus.values.escaping import formula_safe, printable
 from mist_dist.errors import InputError, require
+from mist_dist.storage.ownership import require_safe_output
+from mist_dist.storage.scratch import scratch_folder, writing_scratch
+
+PLAIN_BARS = str.maketrans("▁▂▃▄▅▆▇█×", "_.:-=+*#x")
 
 
-def check_destination(out: str | None) -> None:
+def check_destination(out: str | None, inputs: Iterable[str] = ()) -> None:
     known = out is None or out.lower().endswith((".csv", ".parquet"))
     require(known, "--out", "a .csv or .parquet file", out)
+    if out is not None:
+        require_safe_output(out, inputs)
+
+
+def spell_out_unprintables() -> None:
+    """Where the terminal's encoding lacks a character, print a stand-in and go on."""
+
+    def stand_in(error: UnicodeError) -> tuple[str, int]:
+        assert isinstance(error, UnicodeEncodeError)
+        text = error.object[error.start : error.end].translate(PLAIN_BARS)
+        return text.encode("ascii", "backslashreplace").decode(), error.end
+
+    codecs.register_error("mist-stand-in", stand_in)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="mist-stand-in")
 
 
 def emit(table: pd.DataFrame, out: str | None) -> None:
@@ -28,7 +48,6 @@ def emit(table: pd.DataFrame, out: str | None) -> None:
 
 def emit_pieces(pieces: Iterable[pa.Table], out: str | None) -> None:
     """Print a table, or write it to `out`. A file appears only once it is whole."""
-    check_destination(out)
     pieces = iter(pieces)
     first = next(pieces, None)
     if first is None:
@@ -37,9 +56,9 @@ def emit_pieces(pieces: Iterable[pa.Table], out: str | None) -> None:
         for piece in chain([first], pieces):
             _print(piece.to_pandas(), header=piece is first)
         return
-    with tempfile.TemporaryDirectory(prefix="mist-") as folder:
+    with scratch_folder() as folder:
         staged = Path(folder, "table")
-        with staged.open("wb") as file:
+        with writing_scratch(), staged.open("wb") as file:
             write = _write_csv if out.lower().endswith(".csv") else _write_parquet
             write(first, pieces, file)
         _publish(staged, out)

@@ -21,8 +21,11 @@ MISSING = pa.array(
 )
 
 
-def to_arrow(values: Any) -> pa.Array:
-    """A plain Arrow array of a sequence, with NaN as null. Mixed types become text."""
+def to_arrow(values: Any, chunked: bool = False) -> pa.Array:
+    """A plain Arrow array of a sequence, with NaN as null. Mixed types become text.
+
+    If `chunked`, it may stay in several chunks.
+    """
     if isinstance(getattr(values, "dtype", None), pd.PeriodDtype):
         values = pd.PeriodIndex(values).to_timestamp()
     if isinstance(values, np.ndarray) and values.dtype.kind == "M":
@@ -32,11 +35,11 @@ def to_arrow(values: Any) -> pa.Array:
             values = pa.array(values, from_pandas=True) if _one_kind(values) else _spell(values)
         except (pa.ArrowException, OverflowError, TypeError, UnicodeError):
             values = _spell(values)
-    if isinstance(values, pa.ChunkedArray):
+    if isinstance(values, pa.ChunkedArray) and not chunked:
         values = values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
     if pa.types.is_dictionary(values.type):
-        values = values.dictionary_decode()
-    if pa.types.is_floating(values.type) and np.isnan(values.to_numpy(False)).any():
+        values = values.cast(values.type.value_type)
+    if pa.types.is_floating(values.type) and pc.any(pc.is_nan(values)).as_py():
         values = pc.if_else(pc.is_nan(values), None, values)
     return values
 

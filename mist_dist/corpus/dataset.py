@@ -14,6 +14,7 @@ from mist_dist.corpus.documents import Documents
 from mist_dist.corpus.summary import FORMAT, CorpusSummary
 from mist_dist.corpus.tables import read_table
 from mist_dist.storage.formats import read_manifest
+from mist_dist.storage.ownership import is_mark
 from mist_dist.streams import Stream
 
 MANIFEST = "dataset.json"
@@ -43,7 +44,6 @@ class Dataset:
         blocks: list[Documents] | list[StoredBlock],
         validation: Documents,
         rows: int,
-        dropped: pa.Table | None = None,
         url: str | None = None,
         fingerprint: str | None = None,
     ) -> None:
@@ -52,12 +52,14 @@ class Dataset:
         self.rows = rows  # read from the input: those kept plus those dropped
         self.url = url  # None in memory
         self.block_sizes = np.array([len(block) for block in blocks], np.int64)
-        self._blocks, self._dropped, self._fingerprint = blocks, dropped, fingerprint
+        self._blocks, self._fingerprint = blocks, fingerprint
 
     @staticmethod
     def is_dataset(url: storage.Url) -> bool:
-        fs, path = storage.resolve(url)
-        return fs.isfile(storage.join(path, MANIFEST))
+        # A damaged one counts, and a folder with someone's own dataset.json does not.
+        return is_mark(url, MANIFEST) or all(
+            storage.exists(storage.join(url, name)) for name in (MANIFEST, "validation.parquet")
+        )
 
     @staticmethod
     def open(url: storage.Url) -> "Dataset":
@@ -78,14 +80,12 @@ class Dataset:
         ]
         validation = Documents.from_table(read_table(storage.join(url, "validation.parquet")))
         summary, rows = CorpusSummary.load(url), manifest["rows"]
-        return Dataset(summary, blocks, validation, rows, None, url, manifest["fingerprint"])
+        return Dataset(summary, blocks, validation, rows, url, manifest["fingerprint"])
 
-    @cached_property
+    @property
     def dropped(self) -> pa.Table:
         """The `id` of every row left out, and the `reason`."""
-        if self._dropped is not None:
-            return self._dropped
-        return read_table(storage.join(self.url or "", "dropped.parquet"))
+        return self.summary.table("dropped")
 
     @cached_property
     def fingerprint(self) -> str:

@@ -1,45 +1,45 @@
-"""What a saved model carries about its corpus, and reading new text the same way."""
+"""What a saved model carries about its corpus."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass, field, fields, replace
-from functools import cached_property, partial
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from mist_dist import storage
 from mist_dist.corpus.columns import to_arrow
 from mist_dist.corpus.documents import Documents
-from mist_dist.corpus.read.links import NewLinks, read_links
-from mist_dist.corpus.read.sources import InMemory, column, read_rows
+from mist_dist.corpus.read.links import link_ends
+from mist_dist.corpus.read.sources import InMemory, column
 from mist_dist.corpus.tables import read_table, write_table
-from mist_dist.corpus.text.tokens import tokenize_rows
-from mist_dist.corpus.values.dates import day_orders
+from mist_dist.corpus.text.spelling import fold
 from mist_dist.corpus.values.features import FeatureType, metadata_of
 from mist_dist.corpus.values.times import TimeAxis
 from mist_dist.corpus.vocabulary import Vocabulary
-from mist_dist.errors import InputError, require_choice
-from mist_dist.progress import Progress
+from mist_dist.errors import InputError, quoted
 from mist_dist.settings.data import DataSettings
 from mist_dist.storage.formats import read_manifest
 
-FORMAT = 1
+FORMAT = 2
+DROPPED = pa.schema({"id": pa.string(), "reason": pa.string()})
+BOILERPLATE = pa.schema({"key": pa.uint64(), "rows": pa.int64(), "words": pa.string()})
+LEAST_KNOWN, FEWEST_JUDGED = 0.1, 20  # of the training text's coverage, in this many tokens
 MOST_DISTINCT_TIMES = 256
 TIME_QUANTILES = 257
 
 
-@dataclass(frozen=True)
-class Encoded:
-    """Consecutive input rows, none left out."""
-
-    ids: pa.Array  # the user's, or else row numbers
-    times: pa.Array  # as the user gave them; nulls where there are none
-    documents: Documents  # uncut, without unknown words; a missing time is NaN
-
-
 @dataclass(eq=False)
 class CorpusSummary:
+    """
+    Attributes:
+        readers: Of the tables that are read when asked for: always `sample`, and if there is one
+            `dropped`, `boilerplate`, `links` with `ids`, and a count matrix's `columns`.
+        coverage: The share of the corpus's tokens that are of words in the vocabulary.
+    """
+
     settings: DataSettings
     axis: TimeAxis
     vocabulary: Vocabulary
@@ -47,74 +47,91 @@ class CorpusSummary:
     tokens: int  # for training
     time_quantiles: np.ndarray  # (257,) of training passages; the ends are those of all kept rows
     distinct_times: np.ndarray | None  # sorted, if there are at most 256
-    read_sample: Callable[[], pa.Table]
-    links: pa.Table | None = None
+    readers: dict[str, Callable[[], pa.Table]]
     feature_types: dict[str, FeatureType] = field(default_factory=dict)
     needs_time: bool = True
+    coverage: float = 1.0
+    _tables: dict[str, pa.Table] = field(default_factory=dict, init=False)
 
-    @cached_property
-    def _sample(self) -> pa.Table:
-        return self.read_sample()
+    def table(self, name: str) -> pa.Table:
+        if name not in self._tables:
+            self._tables[name] = self.readers[name]()
+        return self._tables[name]
 
-    def sample(self) -> tuple[Documents, pa.Table]:
-        """Up to 20,000 random training passages, and a table of each one's `id` and `text`."""
-        return Documents.from_table(self._sample), self._sample.select(["id", "text"])
+    @property
+    def links(self) -> pa.Table | None:
+        return self.table("links") if "links" in self.readers else None
 
-    def encode(
-        self,
-        source: Any,
-        *,
-        needs_time: bool | None = None,
-        needs_text: bool = True,
-        **overrides: Any,
-    ) -> Iterator[Encoded]:
-        """Stream new input under this vocabulary. `overrides` are data settings, such as `text`.
+    @property
+    def boilerplate(self) -> pa.Table:
+        known = "boilerplate" in self.readers
+        return self.table("boilerplate") if known else BOILERPLATE.empty_table()
 
-        Links are the `links` of an `InMemory` or of the overrides, and are checked at the end.
-        """
-        for key in overrides:
-            require_choice("a data setting", key, *(each.name for each in fields(DataSettings)))
-        settings = replace(self.settings, **overrides)
-        axis = replace(self.axis, date_format=settings.date_format, day_first=settings.day_first)
-        types = self.feature_types if self.feature_types or self.links is not None else None
-        needs_time = self.needs_time if needs_time is None else needs_time
-        given = source.links if isinstance(source, InMemory) else None
-        links = self._new_links(overrides.get("links") if given is None else given, settings)
-        progress, done = Progress(), 0
-        for rows in read_rows(source, settings, needs_time, needs_text):
-            progress("scoring rows", done := done + len(rows))
-            ids, times = column(rows, "id"), column(rows, "time")
-            if axis.day_first is None and times is not None:
-                orders = set(day_orders(times)) - {None}
-                axis = replace(axis, day_first=orders.pop() if len(orders) == 1 else None)
-            tokens = tokenize_rows(rows, settings)
-            known = self.vocabulary.lookup(tokens.words)
-            documents = to_documents(rows, tokens.codes, tokens.offsets, known, axis, types)
-            if links:
-                linked = links.attach(documents.metadata, has_ids=ids is not None)
-                documents = replace(documents, metadata=linked)
-            yield Encoded(
-                column(rows, "row") if ids is None else ids,
-                pa.nulls(len(rows)) if times is None else times,
-                documents,
+    def listed_boilerplate(self) -> pa.Table:
+        """The `words` and `rows` of each sentence that was set aside, the commonest first."""
+        table = self.boilerplate.select(["words", "rows"]).drop_null()
+        return table.filter(pc.field("rows") > 0).sort_by([("rows", "descending")])
+
+    def linkable_ids(self) -> pa.Array:
+        """Those of the training documents. Format 1 has only the sampled and the linked ones."""
+        if "ids" in self.readers:
+            return to_arrow(self.table("ids")["id"])
+        sampled = pc.struct_field(to_arrow(self.table("sample")["metadata"]), "id")
+        return pa.concat_arrays([link_ends(self.links), sampled])
+
+    def find_words(self, typed: Sequence[str]) -> np.ndarray:
+        """The id of each as it is typed, or else as the tokeniser would spell it, or else -1."""
+        ids = self.vocabulary.lookup(list(typed)).astype(np.int64)
+        if (ids < 0).any():
+            from mist_dist.corpus.text.tokenizer import spelt_as_words
+
+            for spelt in spelt_as_words(typed, self.settings), list(map(fold, typed)):
+                ids = np.where(ids >= 0, ids, self.vocabulary.lookup(spelt))
+        return ids
+
+    def sample(self) -> Documents:
+        """Up to 20,000 random training passages. In a saved model they have no words."""
+        return Documents.from_table(self.table("sample"))
+
+    def without_text(self) -> "CorpusSummary":
+        """A copy in memory that is fit to share: nothing in it quotes or rebuilds a document."""
+        sample = self.sample()
+        if sample.metadata is not None and self.links is None:  # only links need the ids
+            blank = sample.metadata.set_column(0, "id", pa.repeat("", len(sample)))
+            sample = replace(sample, metadata=blank)
+        stamped = self.boilerplate
+        tables = {name: self.table(name) for name in self.readers} | {
+            "sample": sample.keep_tokens(np.zeros(len(sample.words), bool)).to_table(),
+            "boilerplate": stamped.set_column(2, "words", pa.nulls(len(stamped), pa.string())),
+        }
+        words = self.vocabulary
+        return replace(
+            self,
+            vocabulary=Vocabulary.of(words.words, words.counts, words.passage_counts),
+            readers={name: table.slice for name, table in tables.items()},
+        )
+
+    def with_columns(self, source: Any) -> Any:
+        """A count matrix that comes without words has those that the training matrix had."""
+        if isinstance(source, InMemory) and source.vocabulary is None and "columns" in self.readers:
+            return replace(source, vocabulary=self.table("columns")["word"])
+        return source
+
+    def require_known(self, known: int, tokens: int) -> None:
+        """Refuse input so foreign that its shares would be little more than the prior."""
+        if tokens >= FEWEST_JUDGED and known < LEAST_KNOWN * self.coverage * tokens:
+            examples = ", ".join(map(quoted, self.vocabulary.words[:3].to_pylist()))
+            raise InputError(
+                f"the model knows only {known:,} of the input's {tokens:,} words. Its own are "
+                f"such as {examples}. Check data.text, the language, the spelling of tokens, and "
+                "for a count matrix give the words of its columns as vocabulary="
             )
-        if links:
-            links.check()
-
-    def _new_links(self, given: Any, settings: DataSettings) -> NewLinks | None:
-        if self.links is None:
-            if given is not None:
-                raise InputError("links were given, but this model was trained without data.links")
-            return None
-        links = read_links([] if given is None else given, settings.encoding)
-        return NewLinks(links, self.links, to_arrow(self._sample["id"]))
 
     def save(self, url: str) -> None:
         """Write into the folder `url`, with summary.json last."""
         self.vocabulary.save(storage.join(url, "vocabulary.parquet"))
-        write_table(storage.join(url, "sample.parquet"), self._sample)
-        if self.links is not None:
-            write_table(storage.join(url, "links.parquet"), self.links)
+        for name in self.readers:
+            write_table(storage.join(url, f"{name}.parquet"), self.table(name))
         links = self.settings.links and storage.redact(self.settings.links)
         facts = {
             "format": FORMAT,
@@ -122,10 +139,11 @@ class CorpusSummary:
             "axis": asdict(self.axis),
             "feature_types": {name: asdict(kind) for name, kind in self.feature_types.items()},
             "needs_time": self.needs_time,
-            "has_links": self.links is not None,
+            "tables": sorted(self.readers),
             "words": len(self.vocabulary),
             "passages": self.passages,
             "tokens": self.tokens,
+            "coverage": self.coverage,
             "time_quantiles": self.time_quantiles.tolist(),
             "distinct_times": None if self.distinct_times is None else self.distinct_times.tolist(),
         }
@@ -134,6 +152,8 @@ class CorpusSummary:
     @staticmethod
     def load(url: str) -> "CorpusSummary":
         facts = read_manifest(storage.join(url, "summary.json"), FORMAT)
+        if facts["format"] == 1:
+            facts = _from_format_1(facts, url)
         types = {
             name: FeatureType(**kind | {"axis": kind["axis"] and TimeAxis(**kind["axis"])})
             for name, kind in facts["feature_types"].items()
@@ -146,11 +166,22 @@ class CorpusSummary:
             facts["tokens"],
             np.array(facts["time_quantiles"]),
             None if facts["distinct_times"] is None else np.array(facts["distinct_times"]),
-            partial(read_table, storage.join(url, "sample.parquet")),
-            read_table(storage.join(url, "links.parquet")) if facts["has_links"] else None,
+            {n: partial(read_table, storage.join(url, f"{n}.parquet")) for n in facts["tables"]},
             types,
             facts["needs_time"],
+            facts["coverage"],
         )
+
+
+def _from_format_1(facts: dict[str, Any], url: str) -> dict[str, Any]:
+    """It kept boilerplate, took CST for Chicago's time, and had dropped rows only in datasets."""
+    dropped = storage.exists(storage.join(url, "dropped.parquet"))
+    return facts | {
+        "tables": ["sample", *["links"] * facts["has_links"], *["dropped"] * dropped],
+        "settings": facts["settings"] | {"boilerplate": "keep"},
+        "axis": facts["axis"] | {"usual_zones": facts["axis"]["zone"] is not None},
+        "coverage": 0.1 if facts["settings"]["max_words"] else 1.0,
+    }
 
 
 def to_documents(

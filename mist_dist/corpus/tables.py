@@ -35,8 +35,10 @@ def read_table(url: str, row_group: int | None = None) -> pa.Table:
 
 
 def csv_bytes(table: pa.Table) -> bytes:
-    """A table of strings as CSV that is safe to open in a spreadsheet."""
+    """A table as CSV that is safe to open in a spreadsheet."""
     sink = pa.BufferOutputStream()
-    safe = pa.table([formula_safe(column) for column in table.columns], table.column_names)
+    safe = pa.table(
+        [formula_safe(column.cast(pa.string())) for column in table.columns], table.column_names
+    )
     pyarrow.csv.write_csv(safe, sink)
     return sink.getvalue().to_pybytes()

@@ -27,17 +27,18 @@ MOST_EVENTS = 15
 MOST_EFFECTS = 20_000  # points in all the plots of metadata together
 
 
-def render(fitted: Fitted) -> str:
+def render(fitted: Fitted, quote: bool = True) -> str:
     """Make the report.
 
     Args:
         fitted: A model's `fitted_`.
+        quote: Whether to quote documents, which a model just fitted or a RUN's dataset has.
 
     Returns:
         The text of one HTML file, with plotly inside it.
     """
     charts = Charts(fitted)
-    examples, scored = representative(charts)
+    examples, scored = representative(charts) if quote else ([[]] * fitted.topics, 0)
     effects = _effects(charts)
     topics = [
         _topic(charts, topic) | {"examples": examples[topic], "effects": effects[topic]}

@@ -8,10 +8,13 @@ machine is dead when it has not changed during a lease.
 import json
 import logging
 import os
+import re
 import socket
 import time
+import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +23,7 @@ import psutil
 from mist_dist import storage
 from mist_dist.background import repeating
 from mist_dist.errors import InputError
-from mist_dist.training.layout import RunFolder, remove_if_empty
+from mist_dist.training.layout import RunFolder
 
 log = logging.getLogger("mist_dist")
 
@@ -28,10 +31,32 @@ RENEW_SECONDS = 5.0
 LEASE_SECONDS = 30.0
 
 
+@dataclass(frozen=True)
+class Claim:
+    """A job's hold on a RUN, which its workers check before they write there."""
+
+    run: RunFolder
+    url: str
+    token: str  # numbers are used again once a lock is free
+
+    @property
+    def held(self) -> bool:
+        return _claims(self.run)[-1:] == [self.url] and self.written
+
+    @property
+    def written(self) -> bool:
+        return (_read(self.url) or {}).get("token") == self.token
+
+    def require(self) -> None:
+        if not self.held:
+            raise PermissionError(f"another job has taken over {self.run}")
+
+
 @contextmanager
-def locked(run: RunFolder, on_lost: Callable[[], None]) -> Iterator[None]:
+def locked(run: RunFolder, on_lost: Callable[[], None]) -> Iterator[Claim]:
     """Hold the run's lock. `on_lost` is called if another job takes it during a long outage."""
     holder = {
+        "token": uuid.uuid4().hex,
         "host": socket.gethostname(),
         "processes": _process_space(),
         "pid": os.getpid(),
@@ -43,49 +68,50 @@ def locked(run: RunFolder, on_lost: Callable[[], None]) -> Iterator[None]:
     def renew() -> None:
         nonlocal held
         with suppress(Exception):  # the store is away; the next renewal may get through
-            if held and _claims(run)[-1:] != [claim]:
+            if held and not claim.held:
                 held = False
-                log.warning(f"Another job has taken over {run}")
                 on_lost()
             if held:
-                storage.write_json(claim, holder | {"renewed": time.time()})
+                storage.write_json(claim.url, holder | {"renewed": time.time()})
 
     try:
         with repeating(renew, RENEW_SECONDS):
-            yield
+            yield claim
     finally:
-        if held:
-            held = False
-            with suppress(Exception):  # a claim that is left behind expires
-                storage.remove(claim)
-                remove_if_empty(run.lock)
+        held = False
+        with suppress(Exception):  # a claim that is left behind expires
+            if claim.written:
+                storage.remove(claim.url)
+                storage.remove_if_empty(run.lock)
 
 
 def _claims(run: RunFolder) -> list[str]:
-    return [storage.join(run.lock, name) for name in storage.list_names(run.lock) if name.isdigit()]
+    names = storage.list_names(run.lock)
+    return [storage.join(run.lock, name) for name in names if re.fullmatch(r"\d{6}", name)]
 
 
-def _claim(run: RunFolder, holder: dict[str, Any]) -> str:
+def _claim(run: RunFolder, holder: dict[str, Any]) -> Claim:
     earlier = _claims(run)
     if earlier:
         _require_dead(run, earlier[-1])
     number = int(earlier[-1].rsplit("/", 1)[1]) + 1 if earlier else 0
-    claim = storage.join(run.lock, f"{number:06d}")
-    fs, path = storage.resolve(claim)
+    claim = Claim(run, storage.join(run.lock, f"{number:06d}"), holder["token"])
+    fs, path = storage.resolve(claim.url)
     try:
-        if storage.is_local(claim):
-            Path(path).parent.mkdir(parents=True, exist_ok=True)
+        storage.make_parent(claim.url)
+        if storage.is_local(claim.url):
             with open(path, "x") as file:
                 json.dump(holder, file)
         else:
             fs.pipe_file(path, json.dumps(holder).encode(), mode="create")
     except OSError as error:
-        if _read(claim):
-            raise InputError(f"another job has just begun on {run}") from None
-        if not isinstance(error, FileExistsError):
-            with suppress(OSError):
-                storage.remove(claim)
-        raise InputError(f"cannot write to {run}: {error}") from None
+        if not claim.written:  # a write that lost its reply is refused when it is repeated
+            if _read(claim.url):
+                raise InputError(f"another job has just begun on {run}") from None
+            if not isinstance(error, FileExistsError):
+                with suppress(OSError):
+                    storage.remove(claim.url)
+            raise InputError(f"cannot write to {run}: {error}") from None
     for dead in earlier:
         storage.remove(dead)
     return claim

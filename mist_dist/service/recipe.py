@@ -1,19 +1,23 @@
 """What a RUN was begun with, kept in run.json so that a resume cannot silently change it."""
 
+import hashlib
+import json
 import zlib
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from mist_dist import storage
-from mist_dist.config import flatten
+from mist_dist.config import SHAPING, flatten
 from mist_dist.corpus.dataset import Dataset
-from mist_dist.corpus.read.files import find_files
+from mist_dist.corpus.read.listing import CorpusFiles
 from mist_dist.errors import InputError
+from mist_dist.progress import phase
 from mist_dist.settings import Settings
+from mist_dist.storage.formats import require_format
 from mist_dist.training.layout import RunFolder
 
-SAMPLED_BYTES = 1 << 22  # from each end of each corpus file
-FIXED = ("data.", "model.", "train.")
+FORMAT = 2
+BLOCK_BYTES = 1 << 22
 SHAPING_DATASET = ("data.", "model.kind", "train.seed")
 
 
@@ -27,6 +31,8 @@ class Recipe:
         given: The fixed settings as asked for.
         resolved: The same with the defaults that training chose.
         dataset: The fingerprint of the prepared dataset, once there is one.
+        versions: A signature of the files' ETags. While it holds, they need not be read again.
+        format: Under 1, `content` covers only both ends of each file.
     """
 
     corpus: str
@@ -35,24 +41,38 @@ class Recipe:
     given: dict[str, Any]
     resolved: dict[str, Any] = field(default_factory=dict)
     dataset: str | None = None
+    versions: str | None = None
+    format: int = 1
 
     @classmethod
-    def of(cls, corpus: str, settings: Settings, base: str | None) -> "Recipe":
-        prepared = Dataset.is_dataset(corpus)
-        inputs = filter(None, [corpus, settings.data.links])
-        content = (
-            Dataset.open(corpus).fingerprint if prepared else "-".join(map(_signature, inputs))
-        )
-        return cls(storage.redact(corpus), content, base and storage.redact(base), fixed(settings))
+    def of(
+        cls, corpus: str, settings: Settings, base: str | None, earlier: "Recipe | None"
+    ) -> "Recipe":
+        """Its content is signed in the same way as that of `earlier`, the folder's recipe."""
+        recipe = cls(storage.redact(corpus), "", base and storage.redact(base), fixed(settings))
+        recipe.format = earlier.format if earlier else FORMAT
+        if Dataset.is_dataset(corpus):
+            return replace(recipe, content=Dataset.open(corpus).fingerprint)
+        inputs = [(corpus, settings.data.format), (settings.data.links, None)]
+        files = [CorpusFiles.find(url, kind) for url, kind in inputs if url]
+        recipe.versions = _versions(files)
+        if earlier and recipe.versions and recipe.versions == earlier.versions:
+            return replace(recipe, content=earlier.content)
+        with phase("checking the corpus"):
+            return replace(recipe, content="-".join(_signature(f, recipe.format) for f in files))
 
     @classmethod
     def load(cls, record: str) -> "Recipe | None":
         try:
-            return cls(**storage.read_json(record))
+            recipe = cls(**storage.read_json(record))
         except FileNotFoundError:
             return None
         except (ValueError, TypeError):
             raise InputError(f"{storage.redact(record)} is not a record of ours") from None
+        require_format(storage.redact(record), recipe.format, FORMAT)
+        if recipe.format == 1 and recipe.given.get("data.id") == "id":
+            recipe.given["data.id"] = None  # as it is now by default
+        return recipe
 
     def save(self, record: str) -> None:
         storage.write_json(record, asdict(self))
@@ -67,7 +87,7 @@ class Recipe:
             )
         return not differences
 
-    def differences(self, new: "Recipe", keys: tuple[str, ...] = FIXED) -> list[str]:
+    def differences(self, new: "Recipe", keys: tuple[str, ...] = SHAPING) -> list[str]:
         """How `new` departs from this recipe, in its inputs and the settings under `keys`."""
         found = [
             f"{key} was {self.given[key]!r} and is now {value!r}"
@@ -97,19 +117,30 @@ def with_absolute_paths(settings: Settings) -> Settings:
 
 
 def fixed(settings: Settings) -> dict[str, Any]:
-    return {key: value for key, value in flatten(settings).items() if key.startswith(FIXED)}
+    return {key: value for key, value in flatten(settings).items() if key.startswith(SHAPING)}
 
 
-def _signature(corpus: str) -> str:
-    """Of each file's size and both its ends, so that a large corpus is not read a second time."""
+def _versions(inputs: list[CorpusFiles]) -> str | None:
+    """None unless an object store vouches for each file. A disk's times can be set at will."""
+    tags = [(path, info.get("ETag")) for files in inputs for path, info in files.infos.items()]
+    if not all(tag and not tag.startswith("W/") for _, tag in tags):
+        return None
+    return hashlib.sha256(json.dumps(tags).encode()).hexdigest()[:32]
+
+
+def _signature(files: CorpusFiles, version: int) -> str:
+    """Of the files' bytes, and of their names within a folder, which may hold dates."""
     crc = 0
-    fs, root = storage.resolve(corpus)
-    with storage.first_contact(corpus):
-        paths = find_files(fs, root, storage.redact(corpus))
-    for path in paths:
-        size = fs.size(path)
-        crc = zlib.crc32(str(size).encode(), crc)
-        for start in sorted({0, max(0, size - SAMPLED_BYTES)}) if size else ():
-            end = min(size, start + SAMPLED_BYTES)
-            crc = zlib.crc32(fs.cat_file(path, start=start, end=end), crc)
+    for path, info in files.infos.items():
+        size = info["size"]
+        if version == 1:
+            crc = zlib.crc32(str(size).encode(), crc)
+            for start in sorted({0, max(0, size - BLOCK_BYTES)}) if size else ():
+                end = min(size, start + BLOCK_BYTES)
+                crc = zlib.crc32(files.fs.cat_file(path, start=start, end=end), crc)
+            continue
+        crc = zlib.crc32(files.relative(path).encode(errors="replace"), crc)
+        with files.open(path) as file:
+            while block := file.read(BLOCK_BYTES):
+                crc = zlib.crc32(block, crc)
     return f"{crc:08x}"

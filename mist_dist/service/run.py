@@ -18,7 +18,7 @@ from mist_dist.errors import InputError, RunError
 from mist_dist.parallel.group import Group
 from mist_dist.progress import phase
 from mist_dist.report import render
-from mist_dist.service.lock import locked
+from mist_dist.service.lock import Claim, locked
 from mist_dist.service.preparing import write_dataset
 from mist_dist.service.recipe import SHAPING_DATASET, Recipe, fixed, with_absolute_paths
 from mist_dist.service.resources import default_threads, local_device, usable_cores
@@ -29,9 +29,10 @@ from mist_dist.settings import Settings
 from mist_dist.settings.data import DataSettings
 from mist_dist.settings.service import ClusterSettings, TrackingSettings
 from mist_dist.storage import first_contact
+from mist_dist.storage.ownership import DATASET_FILES, remove_own
 from mist_dist.training.fitted import Fitted
-from mist_dist.training.layout import RunFolder, remove_if_empty
-from mist_dist.training.saves import saved_names
+from mist_dist.training.layout import RunFolder
+from mist_dist.training.saves import remove_checkpoints, saved_names
 
 log = logging.getLogger("mist_dist")
 
@@ -55,32 +56,34 @@ def train(
         _send_late_metrics(run, settings.tracking)
         run.require_writable()
     with first_contact(corpus):
-        wanted = Recipe.of(corpus, settings, base)
+        wanted = Recipe.of(corpus, settings, base, Recipe.load(run.record))
     if base:
         _require_updatable(RunFolder(base), corpus)
     stop = threading.Event()
-    with _claimed(run, stop):
+    with _claimed(run, stop) as claim:
         recipe = _reconcile(run, wanted)
-        with Tracker(settings.tracking, run.name, run.tracking) as tracker:
-            observer = _Recorder(run, recipe, tracker)
+        with Tracker(settings.tracking, run.name, run.tracking, lambda: claim.held) as tracker:
+            observer = _Recorder(claim, recipe, tracker)
             with _workers(settings.cluster) as cluster:
                 settings = replace(settings, cluster=cluster)
-                dataset = _dataset(corpus, run, recipe, settings, base)
+                dataset = _dataset(corpus, claim, recipe, settings, base)
+                if dataset.url == storage.join(corpus):
+                    settings = replace(settings, data=dataset.summary.settings)
                 with stop_on_signals(stop):
-                    _work(Task(run, dataset, settings, base), observer, stop)
-            storage.remove(run.checkpoints)
+                    _work(Task(claim, str(dataset.url), settings, base), observer, stop)
+            remove_checkpoints(run.checkpoints)
             if settings.tracking.enabled:
                 attach_results(tracker, run)
     return observer.metrics
 
 
 def attach_results(tracker: Tracker, run: RunFolder) -> None:
-    """Give MLflow the topics of a finished RUN."""
+    """Give MLflow the topics of a finished RUN, and none of its documents' text."""
     with phase("listing the topics"):
         fitted = Fitted.load(run.url)
         tracker.attach("topics.txt", describe(fitted))
         tracker.attach("topics.csv", topic_words(fitted).to_csv(index=False))
-        tracker.attach("report.html", render(fitted))
+        tracker.attach("report.html", render(fitted, quote=False))
 
 
 def _send_late_metrics(run: RunFolder, tracking: TrackingSettings) -> None:
@@ -99,19 +102,23 @@ def _require_updatable(base: RunFolder, corpus: str) -> None:
 
 
 @contextmanager
-def _claimed(run: RunFolder, stop: threading.Event) -> Iterator[None]:
+def _claimed(run: RunFolder, stop: threading.Event) -> Iterator[Claim]:
     """Lock the RUN, and leave no trace of one that did not get as far as a dataset."""
     existed = storage.exists(run.url)
     try:
-        with locked(run, on_lost=stop.set):
+        with locked(run, on_lost=stop.set) as claim:
             run.require_writable()  # the job that held the lock may have finished
             try:
-                yield
+                yield claim
             except BaseException:
                 with suppress(InputError), first_contact(run.url):  # the store may be the fault
+                    if not claim.held:
+                        raise RunError(
+                            f"another job has taken over {run}, so this one ends"
+                        ) from None
                     recipe = Recipe.load(run.record)
                     if recipe and recipe.dataset is None:
-                        storage.remove(run.dataset)
+                        remove_own(run.dataset, DATASET_FILES)
                         storage.remove(run.record)
                 raise
     except OSError as error:
@@ -120,7 +127,7 @@ def _claimed(run: RunFolder, stop: threading.Event) -> Iterator[None]:
         ) from error
     finally:
         if not existed:
-            remove_if_empty(run.url)
+            storage.remove_if_empty(run.url)
 
 
 def _reconcile(run: RunFolder, wanted: Recipe) -> Recipe:
@@ -147,22 +154,24 @@ def _workers(cluster: ClusterSettings) -> AbstractContextManager[ClusterSettings
 
 
 def _dataset(
-    corpus: str, run: RunFolder, recipe: Recipe, settings: Settings, base: str | None
-) -> str:
+    corpus: str, claim: Claim, recipe: Recipe, settings: Settings, base: str | None
+) -> Dataset:
+    run = claim.run
     url = corpus if Dataset.is_dataset(corpus) else run.dataset
     if url == corpus or (recipe.dataset and Dataset.is_dataset(url)):
         dataset = Dataset.open(url)
     else:
-        storage.remove(url)
+        remove_own(url, DATASET_FILES)
         old = CorpusSummary.load(RunFolder(base).corpus) if base else None
-        dataset = write_dataset(corpus, url, settings, settings.cluster.workers or 1, old)
+        dataset = write_dataset(corpus, url, settings, old, claim.require)
     if recipe.dataset not in (None, dataset.fingerprint) and saved_names(run.checkpoints):
         raise InputError(f"cannot resume {run}: its dataset is not the one it was trained on")
     if url == corpus and settings.data not in (DataSettings(), dataset.summary.settings):
         log.warning("A DATASET keeps the data.* settings that it was prepared with")
     recipe.dataset = dataset.fingerprint
+    claim.require()
     recipe.save(run.record)
-    return url
+    return dataset
 
 
 def _work(task: Task, observer: "_Recorder", stop: threading.Event) -> None:
@@ -180,16 +189,17 @@ def _work(task: Task, observer: "_Recorder", stop: threading.Event) -> None:
 class _Recorder:
     """Keeps what the workers report, in the RUN and in MLflow."""
 
-    run: RunFolder
+    claim: Claim
     recipe: Recipe
     tracker: Tracker
     metrics: dict[str, float] = field(default_factory=dict)
 
     def began(self, resolved: Settings) -> None:
-        self.recipe.resolved = fixed(resolved)
-        self.recipe.save(self.run.record)
-        storage.write_bytes(self.run.settings, to_yaml(resolved).encode())
-        places = {"corpus": self.recipe.corpus, "run": str(self.run), "base": self.recipe.base}
+        run, self.recipe.resolved = self.claim.run, fixed(resolved)
+        self.claim.require()
+        self.recipe.save(run.record)
+        storage.write_bytes(run.settings, to_yaml(resolved).encode())
+        places = {"corpus": self.recipe.corpus, "run": str(run), "base": self.recipe.base}
         self.tracker.begin(flatten(resolved) | places)
 
     def stepped(self, step: int, metrics: dict[str, float]) -> None:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from mist_dist.config import chosen
 from mist_dist.corpus.dataset import Dataset
 from mist_dist.parallel.group import Group
 from mist_dist.service.resources import require_memory
@@ -31,5 +32,5 @@ def build_trainer(
     needed = estimate_memory(summary, settings.model, settings.train, group.size, on_gpu)
     require_memory(needed, group, workers_here)
     trainer = Trainer(dataset, settings.model, settings.train, group, saved, base)
-    plan = trainer.plan
+    plan, trainer.given = trainer.plan, base.given if base else chosen(settings)
     return trainer, replace(settings, data=summary.settings, model=plan.model, train=plan.train)

@@ -9,11 +9,12 @@ from mist_dist.corpus.dataset import Dataset
 from mist_dist.errors import RunError
 from mist_dist.parallel.group import Group
 from mist_dist.progress import phase
+from mist_dist.service.lock import Claim
 from mist_dist.service.resources import report_memory
 from mist_dist.service.trainers import build_trainer
 from mist_dist.settings import Settings
 from mist_dist.training.fitted import Fitted
-from mist_dist.training.layout import RunFolder, save_model
+from mist_dist.training.layout import save_model
 from mist_dist.training.loop import run_loop
 from mist_dist.training.saves import Saves
 
@@ -22,7 +23,7 @@ log = logging.getLogger("mist_dist")
 
 @dataclass(frozen=True)
 class Task:
-    run: RunFolder
+    claim: Claim
     dataset: str
     settings: Settings
     base: str | None
@@ -41,10 +42,10 @@ class Observer(Protocol):
 def work(
     task: Task, group: Group, observer: Observer, stop: threading.Event, workers_here: int = 1
 ) -> None:
-    settings, leads = task.settings, group.rank == 0
+    settings, run, leads = task.settings, task.claim.run, group.rank == 0
     with phase("setting up the model", leads):
         dataset = Dataset.open(task.dataset)
-        saves = Saves(task.run.checkpoints, settings.checkpoint, group)
+        saves = Saves(run.checkpoints, settings.checkpoint, group, task.claim.require)
         saved = saves.latest()
         base = Fitted.load(task.base, group.device) if task.base else None
         trainer, resolved = build_trainer(dataset, settings, group, saved, base, workers_here)
@@ -59,10 +60,10 @@ def work(
         raise RunError(f"{error}. No weight or checkpoint took that step.") from None
     try:
         with phase("saving the model", leads):
-            save_model(task.run.url, trainer.state(), group, trainer.summary)
+            save_model(run.url, trainer.model_state(), group, trainer.summary, task.claim.require)
     except OSError as error:
         raise RunError(
-            f"could not save the model in {task.run}: {error}. "
+            f"could not save the model in {run}: {error}. "
             "Once that is put right, the same command resumes from the last checkpoint."
         ) from None
     report_memory(group)

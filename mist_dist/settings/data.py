@@ -3,9 +3,10 @@
 import codecs
 from dataclasses import dataclass, field
 
-from mist_dist.errors import InputError, require
+from mist_dist.errors import InputError, require, require_choice
 
 LONGEST_PHRASE = 4
+FORMATS = "csv", "json", "jsonl", "parquet", "excel", "text"
 # Values of data.date_format for dates stored as counts: the day of zero, and a unit's seconds.
 COUNTED_DATES = {
     "unix": ("1970-01-01", 1.0),
@@ -18,15 +19,16 @@ COUNTED_DATES = {
 class DataSettings:
     """The `data.*` settings. Column names match in any letter case."""
 
-    text: str = "text"  # column of strings, or of token lists that are used untouched
+    text: str = "text"  # column of strings or token lists; or several of strings, as in title,body
     time: str = "time"
-    id: str = "id"  # the row number, from 0, if there is no such column
+    id: str | None = None  # by default `id`, if all there and distinct; else the row number from 0
     features: list[str] = field(default_factory=list)  # metadata columns
     list_separators: dict[str, str] = field(default_factory=dict)  # {authors: ";"}
     links: str | None = None  # a file with columns source and target
 
+    format: str | None = None  # of files whose names do not tell, and of .txt files
     encoding: str = "utf-8"
-    sheet: str | None = None  # of a workbook; by default the first with the text column
+    sheet: str | None = None  # of a workbook; by default all that have the wanted columns
     date_format: str | None = None  # strptime codes, such as %d.%m.%y; or unix, unix_ms, excel
     day_first: bool | None = None  # whether 01/02/2024 is in February
     decimal: str | None = None  # "." or "," in features; needed when 1,234 could be either
@@ -35,6 +37,7 @@ class DataSettings:
     stop_words: list[str] = field(default_factory=list)  # dropped as well
     keep_words: list[str] = field(default_factory=list)  # kept although they are stop words
     phrases: int = 1  # also count runs of up to this many adjacent words
+    boilerplate: str = "drop"  # or keep: sentences that are stamped on many rows
 
     min_df: int | None = None  # fewest documents a word must be in; by default from their number
     max_words: int | None = None  # keep only the commonest
@@ -43,7 +46,7 @@ class DataSettings:
 
     def __post_init__(self) -> None:
         for key in "text", "time", "id":
-            name = getattr(self, key)
+            name = "id" if key == "id" and self.id is None else getattr(self, key)
             require(isinstance(name, str) and bool(name.strip()), f"data.{key}", "a column", name)
         for key in "features", "stop_words", "keep_words":
             names = getattr(self, key)
@@ -58,6 +61,9 @@ class DataSettings:
             count = getattr(self, key)
             whole = count is None or (count >= 1 and count % 1 == 0)
             require(whole, f"data.{key}", "a whole number, at least 1", count)
+        if self.format is not None:
+            require_choice("data.format", self.format, *FORMATS)
+        require_choice("data.boilerplate", self.boilerplate, "drop", "keep")
         require(self.passage >= 0, "data.passage", "0 or more", self.passage)
         require(0 <= self.holdout < 1, "data.holdout", "at least 0 and below 1", self.holdout)
         lengths = range(1, LONGEST_PHRASE + 1)

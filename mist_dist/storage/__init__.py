@@ -12,7 +12,7 @@ from typing import Any
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
-from mist_dist.errors import InputError
+from mist_dist.errors import InputError, RunError
 
 Url = str | os.PathLike[str]
 
@@ -43,7 +43,7 @@ def first_contact(url: Url) -> Iterator[None]:
         with suppress(FileNotFoundError, NotADirectoryError):
             fs.info(path)
         yield
-    except InputError:
+    except (InputError, RunError):
         raise
     except Exception as error:  # object stores raise their own kinds
         raise InputError(f"cannot use {redact(url)}: {redact(str(error))}") from None
@@ -59,7 +59,19 @@ def absolute(url: Url) -> str:
 
 
 def join(url: Url, *names: str) -> str:
-    return "/".join([os.fspath(url).rstrip("/"), *names])
+    """A place within a folder. The query of an HTTP URL stays last."""
+    folder, query = os.fspath(url), ""
+    if folder.startswith(("http://", "https://")) and "?" in folder:
+        folder, query = folder[: folder.index("?")], folder[folder.index("?") :]
+    return "/".join([folder.rstrip("/"), *names]) + query
+
+
+def url_of(url: Url, path: str) -> str:
+    """The URL of a `path` on the file system that holds `url`."""
+    url, (fs, own) = os.fspath(url), resolve(url)
+    if is_local(url) or not (own.strip("/") and own in url and own.startswith("/")):
+        return path if is_local(url) else fs.unstrip_protocol(path)
+    return path.join(url.rsplit(own, 1)).rstrip("/")  # keeps a host, as in sftp://host/path
 
 
 def exists(url: Url) -> bool:
@@ -68,12 +80,14 @@ def exists(url: Url) -> bool:
 
 
 def list_names(url: Url) -> list[str]:
-    """The sorted names directly under a folder; none if it does not exist."""
+    """The sorted names directly under a folder; none if it does not exist, and a file's own."""
     fs, path = resolve(url)
     try:
-        return sorted(name.rstrip("/").rsplit("/", 1)[-1] for name in fs.ls(path, detail=False))
+        found = fs.ls(path, detail=False)
     except FileNotFoundError:
         return []
+    # A folder made in S3's console is an empty object, which is listed within itself.
+    return sorted(name.rstrip("/").rsplit("/", 1)[-1] for name in found if name != f"{path}/")
 
 
 def read_bytes(url: Url) -> bytes:
@@ -81,14 +95,21 @@ def read_bytes(url: Url) -> bytes:
     return fs.cat_file(path)
 
 
+def make_parent(url: Url) -> None:
+    fs, path = resolve(url)
+    if not fs.async_impl:  # object stores have no folders, and would try to make the bucket
+        fs.makedirs(fs._parent(path), exist_ok=True)
+
+
 def write_bytes(url: Url, data: bytes | memoryview) -> None:
     """Write a file, creating its folder. Readers see the old content or all of the new."""
     fs, path = resolve(url)
     if not isinstance(fs, LocalFileSystem):
+        make_parent(url)
         fs.pipe_file(path, bytes(data))  # an object appears whole or not at all
         return
     target = Path(path)
-    target.parent.mkdir(parents=True, exist_ok=True)
+    make_parent(url)
     partial = target.with_name(f".{target.name}.{uuid.uuid4().hex}.partial")
     try:
         with partial.open("wb") as file:
@@ -109,13 +130,24 @@ def write_json(url: Url, value: Any) -> None:
 
 
 def remove(url: Url) -> None:
-    """Delete a file, or a folder with all it holds. One that is absent is no error."""
+    """Delete one file. One that is absent is no error. See `ownership.remove_own` for folders."""
     fs, path = resolve(url)
-    if fs.exists(path):
-        fs.rm(path, recursive=True)
+    with suppress(FileNotFoundError):
+        fs.rm_file(path)
+
+
+def remove_if_empty(url: Url) -> None:
+    fs, path = resolve(url)
+    if not fs.async_impl:  # object stores have no empty folders
+        with suppress(OSError):
+            fs.rmdir(path)
 
 
 def redact(url: Url) -> str:
-    """The URL without its user, password and query, which may hold credentials."""
-    hidden = re.sub(r"(?<=://)([^/?]*|[^/?:]+:(?!\d+/)[^@?]*)@", "***@", os.fspath(url))
+    """The URL without its password and query, which may hold credentials.
+
+    Over HTTP a lone user name may be a token. Elsewhere it is a login or an Azure container.
+    """
+    secret = r"(https?://)[^/?\s]*@|(://)[^/?:@\s]*:(?!\d+/)[^?\s]*@"
+    hidden = re.sub(secret, r"\1\2***@", os.fspath(url))
     return re.sub(r"\?[^?]*=.*", "?***", hidden) if "://" in hidden else hidden

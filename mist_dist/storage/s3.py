@@ -13,6 +13,7 @@ from botocore import exceptions
 from s3fs import S3FileSystem
 
 LONGEST_WAIT_SECONDS = 15
+PASSING_CODES = "RequestTimeout", "ConditionalRequestConflict", "OperationAborted"  # 400 and 409
 CLIENT_OPTIONS = {
     "retries": {"mode": "standard", "total_max_attempts": 1},
     "connect_timeout": 10,
@@ -44,7 +45,8 @@ class PatientS3(S3FileSystem):
 def _may_pass(error: Exception) -> bool:
     if isinstance(refusal := error.__cause__, exceptions.ClientError):
         status = refusal.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
-        return status in (408, 429, 500, 502, 503, 504)
+        code = refusal.response.get("Error", {}).get("Code")
+        return status in (408, 429, 500, 502, 503, 504) or code in PASSING_CODES
     return isinstance(error, exceptions.ConnectionError | exceptions.HTTPClientError | TimeoutError)
 
 

@@ -4,7 +4,7 @@ import json
 import math
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -25,11 +25,13 @@ from mist_dist.training.manifest import DENSE, Part
 from mist_dist.training.state import State
 
 
-def write_checkpoint(url: storage.Url, state: State, group: Group) -> None:
+def write_checkpoint(
+    url: storage.Url, state: State, group: Group, require_lock: Callable[[], None] = lambda: None
+) -> None:
     """Save on all workers together. A fault on any of them is an OSError on all."""
-    writer = CheckpointWriter(os.fspath(url), state, group)
+    writer = CheckpointWriter(os.fspath(url), state, group, require_lock)
     content = writer.collect()
-    on_first_worker(group, lambda: manifest.write_manifest(writer.url, content))
+    on_first_worker(group, partial(writer.seal, content))
 
 
 class CheckpointWriter:
@@ -37,10 +39,14 @@ class CheckpointWriter:
 
     The constructor copies the state to local files and holds no second copy in memory.
     Training may then go on, while a thread takes the checksums and syncs or uploads the files.
+    `require_lock` is called before each write to `url`, and raises an OSError to forbid it.
     """
 
-    def __init__(self, url: str, state: State, group: Group) -> None:
+    def __init__(
+        self, url: str, state: State, group: Group, require_lock: Callable[[], None]
+    ) -> None:
         self.url = url
+        self._require_lock = require_lock
         self._group = group
         self._content = {
             "words": state.words,
@@ -66,8 +72,14 @@ class CheckpointWriter:
         shares = gather_results(self._group, self.stored.result)
         return self._content | {"files": {name: share[name] for share in shares for name in share}}
 
+    def seal(self, content: dict[str, Any]) -> None:
+        """Make the files a checkpoint, on one worker."""
+        self._require_lock()
+        manifest.write_manifest(self.url, content)
+
     def _copy_to_disk(self, state: State) -> None:
         if storage.is_local(self.url):
+            self._require_lock()
             folder = Path(storage.resolve(self.url)[1])
             folder.mkdir(parents=True, exist_ok=True)
         else:
@@ -99,9 +111,10 @@ class CheckpointWriter:
     def _store_file(self, path: Path) -> dict[str, int]:
         if self._scratch:
             data = path.read_bytes()
+            self._require_lock()
             storage.write_bytes(storage.join(self.url, path.name), data)
             return manifest.checksum(data)
-        with path.open("rb") as file:
+        with path.open("r+b") as file:  # Windows syncs only a file that is open for writing
             os.fsync(file.fileno())
         return manifest.file_checksum(path)
 

@@ -16,7 +16,7 @@ from mist_dist.model.prediction import predictor
 from mist_dist.model.prediction.mixture import MixturePredictor
 from mist_dist.model.words import WordSource
 from mist_dist.parallel.table import WordTable
-from mist_dist.training.census.reading import CensusPass
+from mist_dist.training.census.reading import CensusPass, census_of_sample
 from mist_dist.training.fitted import Fitted
 
 log = logging.getLogger("mist_dist")
@@ -40,7 +40,7 @@ class Finish:
         if isinstance(model, MixturePredictor):
             results["normalisers"] = model.normalisers
         if not self._plan.model.change_points:
-            return results
+            return results | self.sampled_census().tensors() if self._base else results
         reading = CensusPass(self._dataset, self._plan, self._table, model)
         for number in range(reading.rounds):
             between_rounds()
@@ -50,11 +50,17 @@ class Finish:
         self._warn_of_strays(census)
         results |= census.tensors()
         if self._plan.shares_jump:
-            results |= fit_trend(census, self._axis.is_calendar or self._axis.years).tensors()
+            results |= fit_trend(census, self._axis.in_years).tensors()
         if reading.words and isinstance(model, MixturePredictor):
             model.factors = self._factors(reading.words.steps(self._table, model))
             results |= model.factors.tensors()
         return results
+
+    @torch.no_grad()
+    def sampled_census(self) -> Census:
+        """For a model without `model.change_points`, since a saved one has no text to count."""
+        census = census_of_sample(self._dataset.summary, self._plan, self.predictor)
+        return self._base.census.joined(census) if self._base else census
 
     def _factors(self, steps: np.ndarray) -> WordFactors:
         base, summary = self._base, self._dataset.summary

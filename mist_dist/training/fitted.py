@@ -12,7 +12,6 @@ from torch import Tensor
 from mist_dist import storage
 from mist_dist.corpus.stretches import Stretches
 from mist_dist.corpus.summary import CorpusSummary
-from mist_dist.corpus.vocabulary import Vocabulary
 from mist_dist.model.changes.census import Census
 from mist_dist.model.changes.factors import WordFactors
 from mist_dist.model.changes.trend import Trend
@@ -42,6 +41,8 @@ class Fitted:
     dense: dict[str, Tensor]  # the network's weights, the normalisers and the data's statistics
     history: list[dict[str, float]]  # the step and metrics of each check during training
     state: Callable[[], State]
+    given: dict[str, Any] | None  # the settings that the user chose; format 1 lacks them
+    run: RunFolder | None = None  # where it was loaded from
 
     @staticmethod
     def load(run: storage.Url, device: torch.device | None = None) -> "Fitted":
@@ -57,7 +58,16 @@ class Fitted:
             return State(saved.words, table, dense, saved.meta)
 
         network, summary = _network(dense, saved.meta, device), CorpusSummary.load(folder.corpus)
-        return Fitted(network, source, summary, dense, saved.meta["history"], state)
+        return Fitted(
+            network,
+            source,
+            summary,
+            dense,
+            saved.meta["history"],
+            state,
+            saved.meta.get("given"),
+            folder,
+        )
 
     @staticmethod
     def of_state(state: State, summary: CorpusSummary, network: Network | None = None) -> "Fitted":
@@ -65,23 +75,33 @@ class Fitted:
         table = WordTable(0, 0, Group(device=network.device))
         table.rows = state.table["rows"]
         source = WordSource(lambda ids: table.fetch(ids)[0], table.chunks)
-        return Fitted(network, source, summary, state.dense, state.meta["history"], lambda: state)
+        history, given = state.meta["history"], state.meta.get("given")
+        return Fitted(network, source, summary, state.dense, history, lambda: state, given)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """For joblib and `copy`: the whole model, on the CPU. A RUN never holds a pickle."""
-        state, summary = self.state(), self.summary
+        """For joblib and `copy`: what `save` writes, on the CPU. A RUN never holds a pickle."""
+        state = self._saved_state()
         table, dense = (
             {k: v.cpu() for k, v in part.items()} for part in (state.table, state.dense)
         )
-        words = summary.vocabulary
-        words = Vocabulary.of(words.words, words.counts, words.passage_counts)
-        summary = replace(summary, vocabulary=words, read_sample=summary.read_sample().slice)
-        return Fitted.of_state, (replace(state, table=table, dense=dense), summary)
+        return Fitted.of_state, (
+            replace(state, table=table, dense=dense),
+            self.summary.without_text(),
+        )
 
     def save(self, run: storage.Url) -> None:
         with first_contact(run):
-            RunFolder(run).require_writable()
-        save_model(run, self.state(), Group(), self.summary)
+            RunFolder(run).require_new()
+        save_model(run, self._saved_state(), Group(), self.summary)
+
+    def _saved_state(self) -> State:
+        state = self.state()
+        return replace(state, dense=state.dense | self.census.tensors())
+
+    def summaries(self) -> Iterator[CorpusSummary]:
+        """Its own, and those of the datasets that its RUN still has, which hold some text."""
+        yield self.summary
+        yield from (dataset.summary for dataset in (self.run.datasets() if self.run else []))
 
     @property
     def topics(self) -> int:

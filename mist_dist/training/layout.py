@@ -1,14 +1,17 @@
 """What a RUN folder holds, and saving the model that finishes it."""
 
 import os
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
 from mist_dist import storage
+from mist_dist.corpus.dataset import Dataset
 from mist_dist.corpus.summary import CorpusSummary
 from mist_dist.errors import InputError
 from mist_dist.parallel.agreement import on_first_worker
 from mist_dist.parallel.group import Group
+from mist_dist.storage.ownership import MODEL_FILES, is_mark, remove_own, require_safe_output
 from mist_dist.training.checkpoint import write_checkpoint
 from mist_dist.training.manifest import has_manifest
 from mist_dist.training.state import State
@@ -62,26 +65,49 @@ class RunFolder:
             raise InputError(f"{self} is a file. Give --out a new folder.")
         if self.finished:
             raise InputError(f"{self} is a finished run, and is never overwritten. Choose another.")
-        names = [name for name in storage.list_names(self.url) if not name.startswith(".")]
-        if "run.json" not in names and set(names) - {"lock"}:
+        require_safe_output(self.url)
+        names = {name for name in storage.list_names(self.url) if not name.startswith(".")}
+        if names - {"lock"} and not is_mark(self.url, "run.json"):
             raise InputError(f"{self} is not empty and is not a RUN. Choose a new folder.")
 
+    def require_new(self) -> None:
+        """As `require_writable`, for a model that was not trained here."""
+        self.require_writable()
+        if storage.exists(self.record):
+            raise InputError(f"{self} is another run, still unfinished. Choose a new folder.")
 
-def remove_if_empty(url: storage.Url) -> None:
-    if storage.is_local(url):  # object stores have no empty folders
-        with suppress(OSError):
-            os.rmdir(storage.absolute(url))
+    def datasets(self) -> Iterator[Dataset]:
+        """Those still at hand that it was trained on: its own, then that of each RUN it updates."""
+        if not is_mark(self.url, "run.json"):
+            return
+        record = storage.read_json(self.record)
+        for url in self.dataset, record["corpus"]:
+            with suppress(InputError), storage.first_contact(url):
+                if Dataset.is_dataset(url):
+                    if (dataset := Dataset.open(url)).fingerprint == record["dataset"]:
+                        yield dataset
+                    break
+        if record["base"]:
+            with suppress(InputError), storage.first_contact(record["base"]):
+                yield from RunFolder(record["base"]).datasets()
 
 
-def save_model(run: storage.Url, state: State, group: Group, summary: CorpusSummary) -> None:
+def save_model(
+    run: storage.Url,
+    state: State,
+    group: Group,
+    summary: CorpusSummary,
+    require_lock: Callable[[], None] = lambda: None,
+) -> None:
     """Write RUN/model on all workers together. Its manifest, written last, finishes the RUN."""
     folder = RunFolder(run)
 
     def begin() -> None:
-        storage.remove(folder.model)  # what a save that was cut short left
-        summary.save(folder.corpus)
+        require_lock()
+        remove_own(folder.model, MODEL_FILES)  # what a save that was cut short left
+        summary.without_text().save(folder.corpus)
 
     if on_first_worker(group, lambda: folder.finished):
         raise InputError(f"{folder} is a finished run, and is never overwritten. Choose another.")
     on_first_worker(group, begin)
-    write_checkpoint(folder.model, state, group)
+    write_checkpoint(folder.model, state, group, require_lock)

@@ -1,7 +1,9 @@
 """The periodic checkpoints of an unfinished run: saving, pruning and choosing one to resume."""
 
 import logging
+import re
 import time
+from collections.abc import Callable, Collection
 from concurrent.futures import Future
 from functools import partial
 from typing import Any
@@ -12,6 +14,7 @@ from mist_dist.parallel.agreement import gather_json, on_first_worker
 from mist_dist.parallel.group import Group
 from mist_dist.settings.service import CheckpointSettings
 from mist_dist.storage.formats import DamagedFile
+from mist_dist.storage.ownership import CHECKPOINT_FILES, remove_own
 from mist_dist.training import manifest
 from mist_dist.training.checkpoint import Checkpoint, CheckpointWriter
 from mist_dist.training.state import State
@@ -21,8 +24,17 @@ log = logging.getLogger("mist_dist")
 
 def saved_names(folder: str) -> list[str]:
     """The checkpoints in `folder` whose save was completed, oldest first."""
-    names = storage.list_names(folder)
-    return [name for name in names if manifest.has_manifest(storage.join(folder, name))]
+    return [name for name in _names(folder) if manifest.has_manifest(storage.join(folder, name))]
+
+
+def remove_checkpoints(folder: str, kept: Collection[str] = ()) -> None:
+    for name in set(_names(folder)) - set(kept):
+        remove_own(storage.join(folder, name), CHECKPOINT_FILES)
+    storage.remove_if_empty(folder)
+
+
+def _names(folder: str) -> list[str]:
+    return [name for name in storage.list_names(folder) if re.fullmatch(r"step-\d{9}", name)]
 
 
 class Saves:
@@ -31,8 +43,16 @@ class Saves:
     A save that fails is reported and training goes on, since the fault may pass.
     """
 
-    def __init__(self, folder: str, settings: CheckpointSettings, group: Group) -> None:
+    def __init__(
+        self,
+        folder: str,
+        settings: CheckpointSettings,
+        group: Group,
+        require_lock: Callable[[], None] = lambda: None,
+    ) -> None:
+        """`require_lock` raises an OSError once the folder is another job's."""
         self._folder = folder
+        self._require_lock = require_lock
         self._settings = settings
         self._group = group
         self._damaged: set[str] = set()
@@ -72,7 +92,7 @@ class Saves:
     def begin(self, step: int, state: State) -> None:
         started = time.monotonic()
         url = storage.join(self._folder, f"step-{step:09d}")
-        self._writer = CheckpointWriter(url, state, self._group)
+        self._writer = CheckpointWriter(url, state, self._group, self._require_lock)
         self._step, self._stall = step, time.monotonic() - started
 
     def seal(self) -> None:
@@ -85,7 +105,7 @@ class Saves:
         except OSError as error:
             outcome = error
         if self._group.rank == 0:
-            self._sealing = in_background(partial(self._conclude, writer.url, outcome))
+            self._sealing = in_background(partial(self._conclude, writer, outcome))
         self._last_ended = time.monotonic()
 
     def wait(self) -> bool:
@@ -109,33 +129,31 @@ class Saves:
             return str(error)
         return None
 
-    def _conclude(self, url: str, outcome: dict[str, Any] | OSError) -> bool:
+    def _conclude(self, writer: CheckpointWriter, outcome: dict[str, Any] | OSError) -> bool:
         try:
             if isinstance(outcome, OSError):
                 raise outcome
-            manifest.write_manifest(url, outcome)
+            writer.seal(outcome)
         except Exception as error:  # object stores raise their own kinds
             log.warning(f"Could not save step {self._step}: {error}. Earlier checkpoints are kept.")
-            self._tidy(url, saved=False)
+            self._tidy(writer.url, saved=False)
             return False
         log.info(f"Saved step {self._step} (training paused for {self._stall:.1f} s)")
-        self._tidy(url, saved=True)
+        self._tidy(writer.url, saved=True)
         return True
 
     def _tidy(self, url: str, saved: bool) -> None:
         """Free the space of a failed save, or of what a whole one makes needless."""
         newest = url.rsplit("/", 1)[-1]
         try:
+            self._require_lock()
             if not saved:
                 if not manifest.has_manifest(url):
-                    storage.remove(url)
+                    remove_own(url, CHECKPOINT_FILES)
                 return
             self._damaged.discard(newest)
             whole = [name for name in saved_names(self._folder) if name not in self._damaged]
-            for name in set(storage.list_names(self._folder)) - set(whole[-self._settings.keep :]):
-                # The manifest goes first, so that a half-removed folder is no checkpoint.
-                storage.remove(storage.join(self._folder, name, manifest.MANIFEST))
-                storage.remove(storage.join(self._folder, name))
+            remove_checkpoints(self._folder, whole[-self._settings.keep :])
         except Exception as error:
             log.warning(f"Could not remove old checkpoints: {error}")
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,6 +11,7 @@ from torch import Tensor
 
 from mist_dist.corpus.batches import BatchReader
 from mist_dist.corpus.dataset import Dataset
+from mist_dist.model.changes.census import Census
 from mist_dist.model.indices import MicroBatch
 from mist_dist.model.network import Network
 from mist_dist.model.plan import Plan, make_plan
@@ -98,6 +100,7 @@ class Trainer:
         self._results: dict[str, Tensor] | None = None  # of `finish`
         self.step, self._base = 0, base
         self.history: list[dict[str, float]] = []
+        self.given: dict[str, Any] | None = None  # the settings that the user chose, by dotted key
         if saved:
             self._restore(saved)
         elif not base:
@@ -147,7 +150,7 @@ class Trainer:
     def finish(self, between_rounds: Callable[[], None] = lambda: None) -> dict[str, float]:
         """Take the census, and return the final metrics, under exact normalisers."""
         self.network.likelihood.workspace.release()
-        finish = Finish(self.dataset, self.network, self.table, self._base)
+        self._finish = finish = Finish(self.dataset, self.network, self.table, self._base)
         results = finish.run(between_rounds)
         self.history[-1][self._validation.name] = self._validation.perplexity(finish.predictor)
         self._results = results
@@ -167,8 +170,16 @@ class Trainer:
             "step": self.step,
             "schedule": asdict(self._schedule),
             "history": self.history,
+            "given": self.given,
         }
         return State(self.table.words, table, dense, meta)
+
+    def model_state(self) -> State:
+        """The state to save once it is finished, on all workers together."""
+        state = self.state()
+        if Census.stored_in(state.dense) is None:
+            state.dense.update(self._finish.sampled_census().tensors())
+        return state
 
     def fitted(self) -> Fitted:
         """The model, once this process has finished it alone."""

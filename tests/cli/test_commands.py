@@ -104,7 +104,7 @@ def test_infer_keeps_every_row_in_order_and_ids_stay_text(mist):
         "time": ["2019-05-01", "2001-05-01", "2010-05-01", None, "2010-05-01"],
     }
     pd.DataFrame(rows).to_csv("rows.csv", index=False)
-    mist("infer run rows.csv data.text=text --out shares.csv")
+    mist("infer run rows.csv data.text=text data.id=id --out shares.csv")
     table = pd.read_csv("shares.csv", dtype={"id": str})
     assert table.id.tolist() == ["007", "'=1+1", "empty", "undated", "007"]
     assert table.time.fillna("").tolist() == [time or "" for time in rows["time"]]

@@ -49,7 +49,7 @@ def test_the_elbo_is_below_the_evidence(likelihood):
     }
     model = Mist(2, epochs=100, min_df=1, likelihood=likelihood, settings=settings)
     fitted, rng = model.fit(DOCUMENTS, [0] * 4).fitted_, np.random.default_rng(0)
-    passages = fitted.summary.sample()[0]
+    passages = fitted.summary.sample()
     sampler = WordSampler(fitted.summary.vocabulary.passage_counts, 4, batch=2, draws=2)
     estimates = []
     for _ in range(225):  # two documents at a time, so that some words are left to sampling

@@ -31,7 +31,7 @@ def test_the_dataset_opens_whole_and_trains(tmp_path):
     content = fingerprint(dataset.summary, dataset.validation, list(map(digest, blocks)))
     assert content == dataset.fingerprint == EXPECTED["dataset"]["fingerprint"]
     assert sum(len(block.words) for block in blocks) == EXPECTED["dataset"]["tokens"]
-    assert len(dataset.summary.sample()[0]) == dataset.summary.passages
+    assert len(dataset.summary.sample()) == dataset.summary.passages
 
     settings = ["model.topics=3", "train.epochs=4", "tracking.enabled=false"]
     assert main(["train", dataset.url, "--out", str(tmp_path / "run"), *settings]) == 0

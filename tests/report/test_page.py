@@ -10,7 +10,6 @@ from playwright.sync_api import sync_playwright
 from report_models import corpus, timed_model
 
 from mist_dist import KernelTopicModel, Mist
-from mist_dist.cli import main
 from mist_dist.errors import InputError
 from mist_dist.report import render
 
@@ -45,10 +44,8 @@ def opened(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def page(opened, tmp_path_factory):
-    """The page that the command writes about a saved run."""
-    folder = tmp_path_factory.mktemp("command")
-    timed_model().save(folder / "run")
-    assert main(["report", str(folder / "run"), "--out", str(folder / "report.html")]) == 0
+    folder = tmp_path_factory.mktemp("page")
+    timed_model().report(folder / "report.html")
     with opened((folder / "report.html").read_text(encoding="utf-8")) as page:
         yield page
 

@@ -2,6 +2,7 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 
@@ -60,3 +61,11 @@ def test_a_job_that_was_taken_for_dead_is_told(run):
         storage.write_json(storage.join(run.lock, "000001"), {"processes": "another machine"})
         assert lost.wait(60)
     assert "000001" in storage.list_names(run.lock)
+
+
+def test_a_claim_of_the_same_number_by_a_later_job_is_not_ours(run):
+    with lock.locked(run, ignore) as claim:
+        claim.require()
+        stranger = replace(claim, token="another")
+        with pytest.raises(PermissionError, match="taken over"):
+            stranger.require()

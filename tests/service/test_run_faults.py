@@ -1,5 +1,6 @@
 """Faults in a one-worker `mist train`. Each run must end with the unbroken run's model."""
 
+import os
 import resource
 import shutil
 import signal
@@ -13,7 +14,7 @@ from harness import CHARTED, Command, Gate, braked, logged_steps, mist, tracked_
 from mist_dist import storage
 from mist_dist.config import load_settings
 from mist_dist.errors import InputError, RunError
-from mist_dist.service import trainers
+from mist_dist.service import recipe, trainers
 from mist_dist.service.run import train
 from mist_dist.training.checkpoint import Checkpoint
 from mist_dist.training.memory import Memory
@@ -263,3 +264,30 @@ def test_bad_input_does_not_block_the_corrected_command(
         train_here(planted_file, run, "model.topics=900")
     train_here(planted_file, run)
     assert_same_model(run, unbroken)
+
+
+def test_a_job_that_lost_its_lock_writes_and_removes_nothing(planted_file, tmp_path):
+    run = tmp_path / "run"
+    with braked(), start(planted_file, run, "checkpoint.every_seconds=0.5") as command:
+        command.expect_save()
+        command.process.suspend()
+        storage.write_json(run / "lock/000001", {"processes": "another machine"})
+        for step in 900_001, 900_002, 900_003:
+            storage.write_json(run / f"checkpoints/step-{step:09d}/manifest.json", {})
+        before = contents(run)
+        command.process.resume()
+        assert command.wait() == 1
+    assert "another job has taken over" in command.log
+    del before[run / "lock/000000"]
+    assert contents(run) == before
+
+
+def test_an_edit_in_the_middle_of_a_large_corpus_is_noticed(tmp_path, monkeypatch):
+    monkeypatch.setattr(recipe, "BLOCK_BYTES", 16)
+    path, settings = tmp_path / "a.csv", load_settings()
+    path.write_text("text,time\n" + "war,2000\n" * 99)
+    first, stamp = recipe.Recipe.of(str(path), settings, None, None), path.stat().st_mtime_ns
+    path.write_text("text,time\n" + "war,2000\n" * 49 + "tax,2000\n" + "war,2000\n" * 49)
+    os.utime(path, ns=(stamp, stamp))
+    second = recipe.Recipe.of(str(path), settings, None, first)
+    assert first.differences(second) == [f"the data in {path} has changed"]

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from mist_dist.errors import InputError
 from mist_dist.settings.data import DataSettings
@@ -44,10 +45,14 @@ class WordCounter:
         numbers = []
         for words, counts, document_counts in waiting:
             numbers.append(codes[start : start + len(words)])
-            self.counts[numbers[-1]] += counts
-            self.document_counts[numbers[-1]] += document_counts
+            self.amend(numbers[-1], counts, document_counts)
             start += len(words)
         return numbers
+
+    def amend(self, numbers: np.ndarray, counts: np.ndarray, document_counts: np.ndarray) -> None:
+        """Add to the counts of distinct words, or take from them."""
+        self.counts[numbers] += counts
+        self.document_counts[numbers] += document_counts
 
     def choose(self, settings: DataSettings) -> np.ndarray:
         """A mask of the words to keep: all the known ones, and new ones that are common enough."""
@@ -55,7 +60,7 @@ class WordCounter:
         kept[: self.known] = False
         if settings.max_words is not None:
             room = max(0, settings.max_words - self.known)
-            kept[commonest_first(np.flatnonzero(kept), self.counts)[room:]] = False
+            kept[commonest_first(np.flatnonzero(kept), self.counts, self.words)[room:]] = False
         kept[: self.known] = True
         if not self.counts.any():
             raise InputError(
@@ -70,11 +75,10 @@ class WordCounter:
         return kept
 
 
-def commonest_first(numbers: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """Word numbers by falling count, then by number. Sorting packed keys beats an argsort."""
-    bits = len(counts).bit_length()
-    keys = np.sort((-counts[numbers] << bits) | numbers)
-    return keys & ((1 << bits) - 1)
+def commonest_first(numbers: np.ndarray, counts: np.ndarray, words: pa.Array) -> np.ndarray:
+    """Word numbers by falling count, then by spelling: their own order is that of the text."""
+    table = pa.table({"count": -counts[numbers], "word": words.take(numbers)})
+    return numbers[pc.sort_indices(table, [("count", "ascending"), ("word", "ascending")])]
 
 
 def default_min_df(documents: int, tokens: int) -> int:

@@ -1,12 +1,11 @@
 """Choosing the validation documents from the seed and their ids."""
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from mist_dist.corpus.columns import id_text, matches
+from mist_dist.corpus.columns import id_text
 from mist_dist.corpus.documents import Documents
+from mist_dist.corpus.read.ids import id_keys
 
 MOST_TOKENS = 40_000
 FEWEST_DOCUMENTS = 20  # a smaller corpus is all used for training
@@ -14,13 +13,7 @@ FEWEST_DOCUMENTS = 20  # a smaller corpus is all used for training
 
 def lots(ids: pa.Array | None, rows: np.ndarray, seed: int) -> np.ndarray:
     """A number in [0, 1) for each document. The id 7 and the id "7" draw the same."""
-    if ids is None:
-        keys = rows.astype(np.uint64)
-    else:
-        text = id_text(ids, rows)
-        whole = matches(text, r"^(0|[1-9]\d{0,17})$")
-        keys = pc.if_else(whole, text, "0").cast(pa.uint64()).to_numpy().copy()
-        keys[~whole] = pd.util.hash_array(text.filter(~whole).to_numpy(False), categorize=False)
+    keys = rows.astype(np.uint64) if ids is None else id_keys(id_text(ids, rows))
     keys += np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
     for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):  # SplitMix64
         keys ^= keys >> np.uint64(shift)

@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 from mist_dist.corpus.build.counting import commonest_first
 from mist_dist.corpus.build.holdout import FEWEST_DOCUMENTS, Holdout, lots
 from mist_dist.corpus.build.scan import Scan
-from mist_dist.corpus.columns import id_text, text_bytes
+from mist_dist.corpus.columns import text_bytes
 from mist_dist.corpus.documents import Documents
 from mist_dist.corpus.ragged import distinct_per_row, from_lists, to_lists
-from mist_dist.corpus.read.sources import column
+from mist_dist.corpus.read.sources import column, row_ids
 from mist_dist.corpus.summary import MOST_DISTINCT_TIMES, to_documents
 from mist_dist.progress import Progress
 from mist_dist.streams import Stream
@@ -32,16 +32,19 @@ class Passages:
         kept = counter.choose(scan.settings)
         self._held_rows, held_words = self._hold_out(kept)
         counts = counter.counts - np.bincount(held_words, minlength=len(kept))
-        new = commonest_first(np.flatnonzero(kept[counter.known :]) + counter.known, counts)
+        new = commonest_first(
+            np.flatnonzero(kept[counter.known :]) + counter.known, counts, counter.words
+        )
         order = np.concatenate([np.arange(counter.known), new])
         self._ids = np.full(len(kept), -1, np.int32)  # by the counter's number
         self._ids[order] = np.arange(len(order))
 
         self.words, self.counts = counter.words.take(order), counts[order]
+        self.coverage = float(counter.counts[kept].sum() / counter.counts.sum())
         self.passage_counts = np.zeros(len(order), np.int64)
         self.piece_sizes: list[int] = []
         self.validation: list[Documents] = []
-        self.dropped = [_reasons(scan.untimed["id"], "no time")]
+        self.dropped = [scan.left_out]
         self.first_time, self.last_time = np.inf, -np.inf
         self.distinct_times: np.ndarray | None = np.zeros(0)
 
@@ -96,8 +99,9 @@ class Passages:
 
     def _note_dropped(self, rows: pa.Table) -> None:
         wordless = pc.equal(pc.list_value_length(column(rows, "codes")), 0)
-        reasons = pc.if_else(wordless, "no words", "only rare words")
-        ids = id_text(column(rows, "id"), rows["row"].to_numpy())
+        reasons = pc.if_else(rows["stamped"], "only boilerplate", "no words")
+        reasons = pc.if_else(wordless, reasons, "only rare words")
+        ids = row_ids(rows)
         self.dropped.append(pa.table({"id": ids, "reason": reasons}))
 
     def _note_times(self, times: np.ndarray) -> None:
@@ -114,7 +118,7 @@ class Passages:
         random = Stream.STORED_SAMPLE.generator(self._seed)
         wanted = np.sort(random.choice(total, min(total, SAMPLE_PASSAGES), replace=False))
         tables, first = [], 0
-        pieces = zip(self._scan.pieces(), self._scan.spool.read("texts"), strict=True)
+        pieces = zip(self._scan.pieces(), self._scan.texts(), strict=True)
         for ((rows, numbers), texts), size in zip(pieces, self.piece_sizes, strict=True):
             chosen = wanted[(wanted >= first) & (wanted < first + size)] - first
             first += size
@@ -140,12 +144,8 @@ class Passages:
         else:
             joined = pc.binary_join(to_lists(self.words.take(sample.words), sample.offsets), " ")
             excerpts = _excerpts(joined, np.arange(len(chosen)), np.zeros(len(chosen), np.int32))
-        names = id_text(column(rows, "id"), rows["row"].to_numpy()).take(owners)
+        names = row_ids(rows).take(owners)
         return sample.to_table().append_column("id", names).append_column("text", excerpts)
-
-
-def _reasons(ids: pa.ChunkedArray, reason: str) -> pa.Table:
-    return pa.table({"id": ids, "reason": pa.repeat(reason, len(ids))})
 
 
 def _excerpts(texts: pa.Array, places: np.ndarray, starts: np.ndarray) -> pa.Array:

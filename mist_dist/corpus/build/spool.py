@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from mist_dist.storage.scratch import writing_scratch
+
 
 class Spool:
     """Named queues of tables, in memory or else in the files of a local scratch folder."""
@@ -19,6 +21,7 @@ class Spool:
             self._tables[name].append(table)
             return
         with (
+            writing_scratch(),
             pa.OSFile(str(self._folder / name), "ab") as file,
             pa.ipc.new_stream(file, table.schema) as stream,
         ):

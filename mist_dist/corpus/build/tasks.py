@@ -2,37 +2,48 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from mist_dist.errors import InputError
+from mist_dist.errors import InputError, RunError
 
 Result = TypeVar("Result")
 
 
-def map_in_order(
-    function: Callable[[Any], Result], items: Iterable[Any], workers: int
-) -> Iterator[Result]:
-    """Like `map`. Items and results travel through Ray, so tasks need no files or credentials."""
-    if workers == 1:
-        yield from map(function, items)
-        return
-    import ray
+@dataclass(frozen=True)
+class Tasks:
+    """With several `workers`, that many Ray tasks at once, each waited for so many seconds."""
 
-    if not ray.is_initialized():
-        raise InputError("preparing with several workers needs a Ray cluster: call ray.init first")
-    task: Any = ray.remote(_call)
-    running: deque[Any] = deque()
-    try:
-        for item in items:
-            running.append(task.remote(function, item))
-            if len(running) > workers:
-                yield ray.get(running.popleft())
-        while running:
-            yield ray.get(running.popleft())
-    except ray.exceptions.RayTaskError as error:
-        if isinstance(error.cause, InputError):
-            raise error.cause from None
-        raise
+    workers: int = 1
+    timeout_seconds: float = 600
+
+    def map(self, function: Callable[[Any], Result], items: Iterable[Any]) -> Iterator[Result]:
+        """In order. Items and results travel through Ray, so tasks need no files or credentials."""
+        if self.workers == 1:
+            yield from map(function, items)
+            return
+        import ray
+
+        if not ray.is_initialized():
+            raise InputError("several workers need a Ray cluster: call ray.init first")
+        task: Any = ray.remote(_call)
+        running: deque[Any] = deque()
+        try:
+            for item in items:
+                running.append(task.remote(function, item))
+                if len(running) > self.workers:
+                    yield ray.get(running.popleft(), timeout=self.timeout_seconds)
+            while running:
+                yield ray.get(running.popleft(), timeout=self.timeout_seconds)
+        except ray.exceptions.GetTimeoutError:
+            raise RunError(
+                f"the cluster ran no task within cluster.timeout_seconds={self.timeout_seconds}: "
+                "it may have no free CPU"
+            ) from None
+        except ray.exceptions.RayTaskError as error:
+            if isinstance(error.cause, InputError):
+                raise error.cause from None
+            raise
 
 
 def _call(function: Callable[[Any], Result], item: Any) -> Result:

@@ -5,7 +5,6 @@ import csv
 import io
 import re
 import shutil
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import reduce
@@ -13,14 +12,18 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from mist_dist.corpus.columns import find_column, spell
 from mist_dist.corpus.read.frames import PIECE_BYTES, WantedColumn, locate
 from mist_dist.errors import InputError
+from mist_dist.progress import log
 from mist_dist.settings.data import DataSettings
+from mist_dist.storage.scratch import scratch_folder, writing_scratch
 
+DEPTH = "depth"  # the column that tells how many rows lie between each and its header, up to 127
 HEADER_ROWS = 100  # the header is among this many first rows
 MOST_ROW_BYTES = 64_000_000
 SEPARATORS = ",\t;|"
@@ -39,23 +42,32 @@ def open_text(file: IO[bytes], settings: DataSettings) -> IO[str]:
 def read_csv(
     file: IO[bytes], columns: list[WantedColumn], settings: DataSettings
 ) -> Iterator[pa.Table]:
-    """DuckDB reads a local UTF-8 copy, in which every cell stays text."""
     text = open_text(file, settings)
-    lines = list(islice(text, HEADER_ROWS))
+    return read_lines(list(islice(text, HEADER_ROWS)), text, columns)
+
+
+def read_lines(lines: list[str], rest: IO[str], columns: list[WantedColumn]) -> Iterator[pa.Table]:
+    """DuckDB reads a local UTF-8 copy, in which every cell stays text."""
     if not "".join(lines).strip():
         return
-    candidates = [(*row, each) for each in SEPARATORS for row in _split_lines(lines, each)]
-    header, skipped, separator = max(candidates, key=lambda row: _likeness(row[0], columns))
-    places = locate(columns, header)
-    with tempfile.TemporaryDirectory(prefix="mist-csv-") as folder:
+    header, skipped, separator = find_header(lines, columns)
+    places, first = locate(columns, header), 0
+    with scratch_folder() as folder:
         copy = Path(folder, "rows.csv")
-        with copy.open("w", encoding="utf-8", newline="\n") as plain:
+        with writing_scratch(), copy.open("w", encoding="utf-8", newline="\n") as plain:
             plain.writelines(["\n"] * skipped + lines[skipped:])  # errors keep their line numbers
-            shutil.copyfileobj(text, plain, 1 << 20)
+            shutil.copyfileobj(rest, plain, 1 << 20)
             plain.write(f"\n{LAST_ROW}\n")
         separator = separator if len(header) > 1 else "\x1f"
         for batch in _parse_csv(copy, separator, len(header)):
-            yield _data_rows(batch.columns, header, places)
+            yield (table := _data_rows(batch.columns, header, places, first))
+            first += len(table)
+
+
+def find_header(lines: list[str], columns: list[WantedColumn]) -> tuple[list[str], int, str]:
+    """Its cells, the number of lines up to its end, and its separator."""
+    candidates = [(*row, each) for each in SEPARATORS for row in _split_lines(lines, each)]
+    return max(candidates, key=lambda row: _likeness(row[0], columns))
 
 
 def _split_lines(lines: list[str], separator: str) -> Iterator[tuple[list[str], int]]:
@@ -125,7 +137,7 @@ def read_workbook(
             if (place := find_column(settings.sheet, names)) is None:
                 raise InputError(f"data.sheet must be one of {names}, not {settings.sheet!r}")
             names = [names[place]]
-        problems = []
+        problems, read = [], []
         for name in names:
             if rows := _sheet_rows(workbook, name):
                 try:
@@ -133,12 +145,14 @@ def read_workbook(
                 except InputError as error:
                     problems.append(f"in the sheet {name!r}, {error}")
                 else:
+                    read.append(f"{name!r} ({len(table):,} rows)")
                     yield table
-                    return
     except CalamineError as error:
         raise InputError(f"not a readable workbook: {error}") from None
-    if problems:
+    if problems and not read:
         raise InputError("; ".join(problems[:3]))
+    if len(read) > 1:
+        log.warning(f"Read the sheets {', '.join(read)}. To read only one, set data.sheet.")
 
 
 def _sheet_rows(workbook: Any, name: str) -> list[list[Any]]:
@@ -169,13 +183,17 @@ def _read_sheet(rows: list[list[Any]], columns: list[WantedColumn]) -> pa.Table:
 
 def _likeness(row: Sequence[Any], columns: list[WantedColumn]) -> tuple[int, bool]:
     """The header is the first row that names the most of the wanted columns."""
-    named = sum(find_column(column.name, row) is not None for column in columns)
+    named = sum(column.named_in(row) for column in columns)
     return named, sum(map(bool, row)) > 1
 
 
-def _data_rows(cells: list[pa.Array], header: list[str], places: dict[str, int]) -> pa.Table:
+def _data_rows(
+    cells: list[pa.Array], header: list[str], places: dict[str, int], first: int = 0
+) -> pa.Table:
     """The wanted columns, without empty rows, or the repeats of the header in joined files."""
     filled = [pc.match_substring_regex(column, r"\S").fill_null(False) for column in cells]
     repeats = [pc.equal(cells[place], header[place]).fill_null(False) for place in places.values()]
     table = pa.table({key: cells[place] for key, place in places.items()})
-    return table.filter(pc.and_not(reduce(pc.or_, filled), reduce(pc.and_, repeats)))
+    table = table.filter(pc.and_not(reduce(pc.or_, filled), reduce(pc.and_, repeats)))
+    depths = np.arange(first, first + len(table)).clip(max=127).astype(np.int8)
+    return table.append_column(DEPTH, pa.array(depths))

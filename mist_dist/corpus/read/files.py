@@ -1,50 +1,68 @@
-"""Finding a corpus's files, and opening each with the reader for its format."""
+"""Opening each of a corpus's files with the reader for its format."""
 
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from glob import has_magic
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from lzma import LZMAError
 from pathlib import PurePosixPath
 from typing import IO
 
-import fsspec
 import pyarrow as pa
 from botocore.exceptions import BotoCoreError
 from fsspec.compression import compr
 from fsspec.utils import infer_compression
-from zstandard import ZstdError
+from zstandard import ZstdDecompressor, ZstdError
 
 from mist_dist import storage
+from mist_dist.corpus.columns import find_column
 from mist_dist.corpus.read.cells import read_csv, read_workbook
 from mist_dist.corpus.read.frames import WantedColumn
+from mist_dist.corpus.read.listing import (
+    COMPRESSED,
+    FORMATS,
+    CorpusFiles,
+    data_files,
+    format_of,
+    partition_values,
+    short_names,
+)
 from mist_dist.corpus.read.records import read_json, read_parquet
+from mist_dist.corpus.read.texts import read_document, read_txt
 from mist_dist.errors import InputError
 from mist_dist.settings.data import DataSettings
 
 Reader = Callable[[IO[bytes], list[WantedColumn], DataSettings], Iterator[pa.Table]]
 READERS: dict[str, Reader] = {
-    **dict.fromkeys([".csv", ".tsv", ".tab", ".txt"], read_csv),
-    **dict.fromkeys([".jsonl", ".ndjson", ".json"], read_json),
-    **dict.fromkeys([".parquet", ".pq"], read_parquet),
-    **dict.fromkeys([".xlsx", ".xlsm", ".xls", ".ods"], read_workbook),
+    "csv": read_csv,
+    "json": read_json,
+    "parquet": read_parquet,
+    "excel": read_workbook,
 }
-COMPRESSED = ".gz", ".bz2", ".xz", ".zst"
 DAMAGED = EOFError, LZMAError, ZstdError, zlib.error, zipfile.BadZipFile, pa.ArrowException
+ZSTD_WINDOW = 1 << 31  # that of `zstd --long=31`, with which Reddit's dumps are made
 
 
 def read_files(url: str, columns: list[WantedColumn], settings: DataSettings) -> Iterator[pa.Table]:
     """The wanted columns of a file, or of those in a folder or glob in order of name."""
-    fs, path = storage.resolve(url)
-    name = storage.redact(url)
+    with _naming(url, settings):
+        files = CorpusFiles.find(url, settings.format)
+    relatives = list(map(files.relative, files.infos))
+    for path, relative, name in zip(files.infos, relatives, short_names(relatives), strict=True):
+        with _naming(path if relative else url, settings), files.open(path) as file:
+            path = path.partition("?")[0] if "://" in path else path
+            yield from _File(path, relative, name, settings).read(file, columns)
+
+
+@contextmanager
+def _naming(name: str, settings: DataSettings) -> Iterator[None]:
+    """Say which file a fault is in."""
+    name = storage.redact(name)
     try:
-        for file_path in find_files(fs, path, name):
-            name = storage.redact(url if file_path == path else file_path)
-            with fs.open(file_path, "rb") as file:
-                try:
-                    yield from _read(file, file_path.partition("?")[0], columns, settings)
-                except InputError as error:
-                    raise InputError(f"{name}: {error}") from None
+        yield
+    except InputError as error:
+        raise InputError(str(error) if name in str(error) else f"{name}: {error}") from None
     except UnicodeError:
         raise InputError(
             f"{name} is not {settings.encoding} text: name its encoding, as in "
@@ -54,53 +72,63 @@ def read_files(url: str, columns: list[WantedColumn], settings: DataSettings) ->
         raise InputError(f"cannot read {name}: {storage.redact(str(error))}") from None
 
 
-def find_files(fs: fsspec.AbstractFileSystem, path: str, name: str) -> list[str]:
-    try:
-        kind = fs.info(path)["type"]  # unlike isfile, this reports a store that cannot be reached
-    except FileNotFoundError:
-        kind = None
-    if kind == "file":
-        return [path]
-    if kind == "directory":
-        inside = {file: file[len(path) :] for file in fs.find(path)}
-        files = [file for file, relative in inside.items() if _is_data(relative)]
-    elif has_magic(path):
-        found = fs.glob(path, detail=True).items()
-        files = [
-            f for f, info in found if info["type"] != "directory" and not _hidden(f.split("/")[-1])
-        ]
-    else:
-        raise InputError(f"{name} does not exist")
-    if not files:
-        raise InputError(f"no file in {name} ends in {', '.join(READERS)}")
-    return sorted(files)
+@dataclass(frozen=True)
+class _File:
+    path: str
+    relative: str  # to its folder, glob or archive; empty for a file that was named outright
+    name: str  # its id, should it be a document
+    settings: DataSettings
 
+    def read(self, file: IO[bytes], columns: list[WantedColumn]) -> Iterator[pa.Table]:
+        """A column that the file lacks may come from the names of its folders."""
+        values = partition_values(self.path)
+        places = {column.key: find_column(column.name, list(values)) for column in columns}
+        given = {key: [*values.values()][at] for key, at in places.items() if at is not None}
+        columns = [replace(each, required=False) if each.key in given else each for each in columns]
+        for table in self._tables(file, self.path, columns):
+            for key, value in given.items():
+                if key not in table.column_names:
+                    same = pa.repeat(pa.scalar(value, pa.string()), len(table))
+                    table = table.append_column(key, same)
+            yield table
 
-def _hidden(path: str) -> bool:
-    """Such as .DS_Store, _SUCCESS, __MACOSX and Excel's ~$ lock files."""
-    return any(part.startswith((".", "_", "~$")) for part in path.split("/"))
+    def _tables(
+        self, file: IO[bytes], path: str, columns: list[WantedColumn]
+    ) -> Iterator[pa.Table]:
+        name, settings = PurePosixPath(path.lower()), self.settings
+        kind = format_of(path, settings.format)
+        if name.suffix in COMPRESSED:
+            with _decompressed(file, name) as plain:
+                yield from self._tables(plain, name.stem, columns)
+        elif kind == "zip":
+            yield from self._members(file, columns)
+        elif kind == "text":
+            dated = self.relative or PurePosixPath(self.path).name
+            yield read_document(file, self.name or dated, dated, columns, settings)
+        elif kind == "txt" and self.relative:
+            yield from read_txt(file, self.name, self.relative, columns, settings)
+        elif kind is not None:
+            yield from READERS.get(kind, read_csv)(file, columns, settings)
+        else:
+            raise InputError(
+                f"its name does not tell its format, as one ending in {', '.join(FORMATS)} does: "
+                "set data.format to csv, json, parquet, excel or text"
+            )
 
-
-def _is_data(path: str) -> bool:
-    """A .txt file counts only when named outright: in a folder it is usually a note."""
-    name = PurePosixPath(path.lower())
-    name = name.with_suffix("") if name.suffix in COMPRESSED else name
-    return name.suffix in {*READERS, ".zip"} - {".txt"} and not _hidden(path)
-
-
-def _read(
-    file: IO[bytes], path: str, columns: list[WantedColumn], settings: DataSettings
-) -> Iterator[pa.Table]:
-    name = PurePosixPath(path.lower())
-    if name.suffix in COMPRESSED:
-        with compr[infer_compression(str(name))](file, mode="rb") as plain:
-            yield from _read(plain, name.stem, columns, settings)
-    elif name.suffix == ".zip":
+    def _members(self, file: IO[bytes], columns: list[WantedColumn]) -> Iterator[pa.Table]:
         with zipfile.ZipFile(file) as archive:
-            for member in sorted(filter(_is_data, archive.namelist())):
-                with archive.open(member) as plain:
-                    yield from _read(plain, member, columns, settings)
-    elif name.suffix in READERS:
-        yield from READERS[name.suffix](file, columns, settings)
-    else:
-        raise InputError(f"the name must end in one of {', '.join(READERS)}, to tell its format")
+            members = data_files(archive.namelist(), self.settings.format)
+            for member, name in zip(members, short_names(members), strict=True):
+                try:
+                    with _naming(member, self.settings), archive.open(member) as plain:
+                        yield from _File(member, member, name, self.settings).read(plain, columns)
+                except InputError as error:
+                    hint = f". To read only some members, give 'zip://FOLDER/*::{self.path}'"
+                    raise InputError(f"{self.path}: {error}{hint * (len(members) > 1)}") from None
+
+
+def _decompressed(file: IO[bytes], name: PurePosixPath) -> IO[bytes]:
+    if name.suffix == ".zst":
+        decompressor = ZstdDecompressor(max_window_size=ZSTD_WINDOW)
+        return decompressor.stream_reader(file, read_across_frames=True)
+    return compr[infer_compression(str(name))](file, mode="rb")

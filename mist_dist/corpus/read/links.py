@@ -43,11 +43,11 @@ def read_links(links: Any, encoding: str = "utf-8") -> pa.Table:
     return table
 
 
-def check_links(links: pa.Table, ids: Iterable[pa.Array], known: pa.Table | None = None) -> None:
-    """Refuse a link to an id that no row has, or several. Ends of `known` links need no row."""
+def check_links(links: pa.Table, ids: pa.Array, known: pa.Array | None = None) -> None:
+    """Refuse a link to an id that no row has, or several. The ids `known` need no row."""
     ends = link_ends(links)
-    rows = _distinct_rows(ends, ids)
-    _require_known(ends, rows if known is None else pa.concat_arrays([rows, link_ends(known)]))
+    rows = _distinct_rows(ends, [ids])
+    _require_known(ends, rows if known is None else pa.concat_arrays([rows, known]))
 
 
 def link_ends(links: pa.Table) -> pa.Array:
@@ -61,9 +61,8 @@ class NewLinks:
     the links are the training links again: otherwise they go from a row number to a trained id.
     """
 
-    def __init__(self, links: pa.Table, trained: pa.Table, sampled_ids: pa.Array) -> None:
-        self._links, self._ends = links, link_ends(links)
-        self._known = pa.concat_arrays([link_ends(trained), sampled_ids])
+    def __init__(self, links: pa.Table, trained: pa.Table, trained_ids: pa.Array) -> None:
+        self._links, self._ends, self._known = links, link_ends(links), trained_ids
         self._again = links.equals(trained)
         self._numbered = False
         self._linked_rows: list[pa.Array] = []
@@ -86,10 +85,10 @@ class NewLinks:
     def check(self) -> None:
         """Once all rows are read, refuse a link to an id that is neither here nor in training."""
         rows = _distinct_rows(self._ends, self._linked_rows)
-        lacking = "row here, nor any linked training document,"
+        lacking = "row here, nor any training document,"
         if self._numbered:
             _require_known(self._links["source"].unique(), rows, "row")
-            _require_known(self._links["target"].unique(), self._known, "linked training document")
+            _require_known(self._links["target"].unique(), self._known, "training document")
         else:
             _require_known(self._ends, pa.concat_arrays([rows, self._known]), lacking)
 

@@ -3,15 +3,22 @@
 import json
 import re
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import islice
 from typing import IO, Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from mist_dist.corpus.columns import find_column, to_arrow
+from mist_dist.corpus.columns import find_column
 from mist_dist.corpus.read.cells import open_text
-from mist_dist.corpus.read.frames import PIECE_BYTES, WantedColumn, locate
+from mist_dist.corpus.read.frames import (
+    PIECE_BYTES,
+    WantedColumn,
+    locate,
+    nested_names,
+    pick_columns,
+    pick_fields,
+)
 from mist_dist.errors import InputError
 from mist_dist.settings.data import DataSettings
 
@@ -25,12 +32,17 @@ def read_parquet(
 ) -> Iterator[pa.Table]:
     parquet = pq.ParquetFile(file, buffer_size=PIECE_BYTES, pre_buffer=False)
     found = parquet.schema_arrow.names
-    names = {key: found[place] for key, place in locate(columns, found).items()}
+    if dotted := nested_names(columns, found):
+        roots = {name.split(".")[0] for name in dotted} | {*dotted}
+        places = [find_column(root, found) for root in roots]
+    else:
+        places = [*locate(columns, found).values()]
+    names = sorted({found[place] for place in places if place is not None})
     groups = [parquet.metadata.row_group(group) for group in range(parquet.num_row_groups)]
     row_bytes = sum(group.total_byte_size for group in groups) // max(1, parquet.metadata.num_rows)
     rows = min(MOST_BATCH_ROWS, PIECE_BYTES // (row_bytes + 1) + 1)
-    for batch in parquet.iter_batches(rows, columns=list({*names.values()}), use_threads=False):
-        yield pa.table({key: to_arrow(batch[name]) for key, name in names.items()})
+    for batch in parquet.iter_batches(rows, columns=names, use_threads=False):
+        yield pick_columns(pa.table(batch), columns)
 
 
 def read_json(
@@ -40,21 +52,7 @@ def read_json(
     records = _records(open_text(file, settings))
     found: list[str] = []
     while batch := list(islice(records, JSON_BATCH_ROWS)):
-        found = list(dict.fromkeys(chain(found, *batch)))
-        places = locate(columns, found)
-        yield pa.table({key: _field(batch, found[place], found) for key, place in places.items()})
-
-
-def _field(records: list[dict[str, Any]], name: str, found: list[str]) -> pa.Array:
-    """Some records may spell the name in another letter case."""
-    values = [record.get(name) for record in records]
-    for other in found:
-        if other != name and find_column(name, [other]) is not None:
-            values = [
-                r[name] if name in r else r.get(other, v)
-                for r, v in zip(records, values, strict=True)
-            ]
-    return to_arrow(values)
+        yield pick_fields(batch, columns, found)
 
 
 def _records(text: IO[str]) -> Iterator[dict[str, Any]]:

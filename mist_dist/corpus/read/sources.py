@@ -2,6 +2,7 @@
 
 Each table has `row` (the number of the input row) and `text` (strings or token lists), and where
 the corpus has them `id`, `time` and one column of strings per feature, named FEATURE + its name.
+Rows of CSV files and workbooks also have `cells.DEPTH`.
 """
 
 import os
@@ -14,11 +15,11 @@ import pandas as pd
 import pyarrow as pa
 from scipy import sparse
 
-from mist_dist.corpus.columns import as_text, is_list, is_missing, to_arrow
+from mist_dist.corpus.columns import as_text, id_text, is_list, is_missing, to_arrow
 from mist_dist.corpus.ragged import offsets_of, spans, to_lists
 from mist_dist.corpus.read.files import read_files
 from mist_dist.corpus.read.frames import PIECE_BYTES, WantedColumn, even_pieces, pick_columns
-from mist_dist.errors import InputError
+from mist_dist.errors import InputError, quoted
 from mist_dist.settings.data import DataSettings
 from mist_dist.streams import repeatable
 
@@ -32,7 +33,7 @@ class InMemory:
     """A corpus held in Python objects, all in the same order.
 
     Attributes:
-        documents: strings, token lists (used untouched), or sparse counts, documents × words.
+        documents: strings, token lists, or sparse counts, documents × words.
         times: numbers or dates in any spelling.
         metadata: a DataFrame. Its features are `data.features`, or else all its other columns.
         links: a DataFrame or file with columns source and target, or pairs of ids.
@@ -47,16 +48,32 @@ class InMemory:
     ids: Any = None
     vocabulary: Any = None
 
+    def column_words(self) -> pa.Array | None:
+        """The `vocabulary` of a count matrix, if it has one."""
+        words = self.vocabulary
+        if words is None or not sparse.issparse(self.documents):
+            return None
+        if isinstance(words, dict):  # as in CountVectorizer.vocabulary_
+            words = sorted(words, key=words.__getitem__)
+        return as_text(to_arrow(words))
+
 
 def with_default_features(source: Any, settings: DataSettings) -> DataSettings:
     """Metadata passed in Python is all meant as features, unless some are named."""
     if not isinstance(source, InMemory) or source.metadata is None or settings.features:
         return settings
-    roles = {"id", settings.id.casefold(), settings.text.casefold()}
+    roles = {"id", (settings.id or "id").casefold(), settings.text.casefold()}
     if source.times is not None:
         roles.add(settings.time.casefold())
     names = [str(name) for name in _frame(source.metadata).columns]
     return replace(settings, features=[name for name in names if name.casefold() not in roles])
+
+
+def for_source(settings: DataSettings, source: Any) -> DataSettings:
+    """A count matrix has no order of words, and so no phrases but those among its columns."""
+    if isinstance(source, InMemory) and sparse.issparse(source.documents):
+        return replace(settings, phrases=1)
+    return settings
 
 
 def read_rows(
@@ -69,7 +86,7 @@ def read_rows(
         WantedColumn(
             "time", settings.time, "data.time", needs_time or settings.time != defaults.time
         ),
-        WantedColumn("id", settings.id, "data.id", settings.id != defaults.id),
+        WantedColumn("id", settings.id or "id", "data.id", settings.id not in (None, "id")),
         *(WantedColumn(FEATURE + name, name, "data.features") for name in settings.features),
     ]
     if isinstance(source, InMemory):
@@ -87,6 +104,10 @@ def read_rows(
 
 def column(rows: pa.Table, name: str) -> pa.Array | None:
     return to_arrow(rows[name]) if name in rows.column_names else None
+
+
+def row_ids(rows: pa.Table) -> pa.Array:
+    return id_text(column(rows, "id"), rows["row"].to_numpy())
 
 
 def _read_tables(
@@ -118,7 +139,7 @@ def _read_memory(
 ) -> Iterator[pa.Table]:
     documents = source.documents
     if sparse.issparse(documents):
-        count, pieces = documents.shape[0], _matrix_pieces(documents, source.vocabulary)
+        count, pieces = documents.shape[0], _matrix_pieces(documents, source.column_words())
     elif isinstance(documents, np.ndarray) and documents.dtype.kind in "biuf":
         raise InputError("pass word counts as a scipy sparse matrix, not a dense array")
     elif isinstance(documents, str | bytes | pd.DataFrame) or not hasattr(documents, "__iter__"):
@@ -145,7 +166,9 @@ def _read_memory(
     for name, values in ("time", source.times), ("id", source.ids):
         if values is not None:
             if isinstance(values, str) or not hasattr(values, "__len__"):
-                raise InputError(f"{name}s must be a list with one per document, not {values!r}")
+                raise InputError(
+                    f"{name}s must be a list with one per document, not {quoted(values)}"
+                )
             others[name] = to_arrow(values)
     for name, values in others.items():
         if len(values) != count:
@@ -191,13 +214,14 @@ def _mixed_piece(documents: list[Any], first: int) -> pa.Array:
     return to_lists(as_text(tokens), offsets_of(np.array([len(document) for document in lists])))
 
 
-def _matrix_pieces(counts: Any, vocabulary: Any) -> Iterator[pa.Array]:
+def _matrix_pieces(counts: Any, words: pa.Array | None) -> Iterator[pa.Array]:
     matrix = sparse.csr_array(counts)
-    if isinstance(vocabulary, dict):  # as in CountVectorizer.vocabulary_
-        vocabulary = sorted(vocabulary, key=vocabulary.__getitem__)
-    words = as_text(to_arrow(np.arange(matrix.shape[1]) if vocabulary is None else vocabulary))
+    words = as_text(to_arrow(np.arange(matrix.shape[1]))) if words is None else words
     if len(words) != matrix.shape[1]:
-        raise InputError(f"the matrix has {matrix.shape[1]:,} columns but {len(words):,} words")
+        raise InputError(
+            f"the matrix has {matrix.shape[1]:,} columns but {len(words):,} words: "
+            "give the words of its columns as vocabulary="
+        )
     if not (
         np.isfinite(matrix.data) & (matrix.data >= 0) & (matrix.data == np.rint(matrix.data))
     ).all():

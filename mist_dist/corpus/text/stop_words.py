@@ -1,6 +1,5 @@
 """Finding stop words, each document by its own language."""
 
-import unicodedata
 from dataclasses import dataclass
 from functools import cache
 
@@ -12,18 +11,14 @@ from scipy import sparse
 
 from mist_dist.corpus.columns import matches
 from mist_dist.corpus.ragged import offsets_of
-from mist_dist.corpus.text.content_words import ADDED, KEPT
+from mist_dist.corpus.text.content_words import ADDED, BORROWED, KEPT, MISREAD
+from mist_dist.corpus.text.spelling import fold, localised
 from mist_dist.errors import InputError
 
 LANGUAGES = ["en", *sorted(stopwordsiso.langs() - {"en"})]
 # A document is in a language when that list holds this many of its words, and this share of them.
 FEWEST_HITS, LEAST_SHARE = 4, 0.15
 HOME_ADVANTAGE = 1.5  # related languages share many words, so the corpus's own wins a close count
-
-
-def fold(word: str) -> str:
-    """Composed and lower case, with ligatures and full-width forms spelt out."""
-    return unicodedata.normalize("NFKC", word).lower().replace("’", "'").replace("i̇", "i")
 
 
 @dataclass(frozen=True)
@@ -33,13 +28,24 @@ class Lists:
     signals: np.ndarray  # the same, but only where the word is evidence of that language
 
 
+def stop_list(language: str) -> set[str]:
+    """The folded words of Stopwords ISO, without those that can say what a text is about."""
+    listed = "\n".join(stopwordsiso.stopwords(BORROWED.get(language, language)))
+    if encoding := MISREAD.get(language):
+        listed = listed.translate(
+            {byte: bytes([byte]).decode(encoding) for byte in range(192, 255)}
+        )
+    kept = KEPT.get(BORROWED.get(language, language), "")
+    added = "\n".join(ADDED.get(language, "").split())
+    listed = localised(pa.array([f"{listed}\n{added}"]), language)[0].as_py()
+    return set(fold(listed).split("\n")) - {"", *fold(kept).split()}
+
+
 @cache
 def _lists() -> Lists:
     members = []
     for language in LANGUAGES:
-        listed = stopwordsiso.stopwords(language) | set(ADDED.get(language, "").split())
-        listed -= set(KEPT.get(language, "").split())
-        members.append(pa.array(fold("\n".join(listed)).split("\n")))
+        members.append(pa.array(sorted(stop_list(language))))
     coded = pa.concat_arrays(members).dictionary_encode()
     words, languages = coded.dictionary, np.repeat(range(len(members)), list(map(len, members)))
     holds = np.zeros((len(words) + 1, len(LANGUAGES)), bool)
@@ -114,7 +120,7 @@ def find_stop_words(
     hits[:, home] *= HOME_ADVANTAGE
     hits[hits < enough[doubtful, None]] = 0
 
-    # WantedColumn 0 of `applied` is English, the last is all the named languages together.
+    # Column 0 of `applied` is English, the last is all the named languages together.
     applied = np.column_stack([lists.holds, lists.holds[:, home].any(axis=1)])
     languages = np.full(len(enough), len(LANGUAGES) if home else 0)
     plain = hits.any(axis=1) & ~np.isin(hits.argmax(axis=1), home)

@@ -4,7 +4,8 @@ Text is cut at white space into runs. Most runs repeat, so only the distinct one
 Unicode normalisation and ICU's word breaker, and their words are then copied into place.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -12,8 +13,10 @@ import pyarrow.compute as pc
 from icu4py.breakers import WordBreaker
 
 from mist_dist.corpus.columns import matches, text_bytes
-from mist_dist.corpus.ragged import from_lists, offsets_of, pack, positions, unpack
-from mist_dist.corpus.text.stop_words import commonest_language, find_stop_words, fold
+from mist_dist.corpus.ragged import from_lists, offsets_of, pack, positions, to_lists, unpack
+from mist_dist.corpus.text.spelling import fold, localised, rejoined, unescaped
+from mist_dist.corpus.text.stop_words import commonest_language, find_stop_words
+from mist_dist.corpus.text.tokens import Tokens
 from mist_dist.settings.data import DataSettings
 
 LONGEST_WORD = 100  # characters; anything longer is an encoded blob
@@ -23,15 +26,19 @@ MARKUP = "|".join(
         r"(https?://|www\.)[!-~]+",
         r"[\w.+-]+@[\w-]+\.[\w.-]+",
         r"</?[a-zA-Z]+\d?/?>|^<[a-z]+$|&#?\w+;",  # HTML
+        r"<[@#!]\w+(\|[^>]*)?>",  # mentions in Slack and Discord
         r"\\[a-z]{2,}",  # LaTeX
         r":[a-z:]+:`",  # roles in reStructuredText
         r"^\[\d[\d;]*m",  # terminal colours
     ]
 )
 INVISIBLE = r"[\x{AD}\x{FEFF}\x{2060}\x{200E}\x{200F}\x{202A}-\x{202E}\x{FE0F}]|\(cid:173\)"
-CLITICS = (
-    r"^\pL+n't$|^([cdjlmnst]|\pL*qu|\pL*ll|un)'(\pL{3,}|\pL*[^ds]$)|'(s|d|m|ll|re|ve)$|^_+|_+$"
+ELIDED = (  # French and Italian words that lose their vowel before the next
+    r"[cdjlmnst]|\pL*qu|\pL*ll|(?:ness|alc|ciasc|qualc)?un|quest|tutt|anch|ch|co[ms]|dov|senz"
+    r"|mezz|[st]ant|buon|(?:ve|tre|ce|nie)nt|\pL{3,}ant|quand|sott|contr|gliel|[nv]ostr|ultim"
 )
+CLITICS = rf"^\pL+n't$|^({ELIDED})'(\pL{{3,}}|\pL*[^dsl]$)|'(s|d|m|ll|re|ve)$|^_+|_+$"
+SENTENCE_END = r"^[.!?。।؟։]$"
 DEBRIS = "|".join(
     [
         r"^.$",
@@ -54,32 +61,77 @@ class Segments:
     starts: np.ndarray  # the byte of the whole column at which each begins, to within its run
 
 
-def tokenize(
-    text: pa.StringArray, settings: DataSettings
-) -> tuple[pa.Array, np.ndarray, np.ndarray, np.ndarray]:
-    """The fields of `Tokens` for a column without nulls."""
-    segments = _segment(text)
+def tokenize(text: pa.StringArray, settings: DataSettings) -> Tokens:
+    """The words of a column without nulls."""
+    text = rejoined(text)
+    segments = _segment(text, settings.language)
     words, codes = segments.words, segments.codes
     lettered = matches(words, r"\pL")
-    usable = ~matches(words, DEBRIS) | matches(words, r"^\d[dg]$")
-    usable &= lettered & (pc.utf8_length(words).to_numpy() <= LONGEST_WORD)
-    usable &= ~_among(words, settings.stop_words)
     stopped = find_stop_words(words, lettered, codes, segments.offsets, settings.language)
-    kept = usable[codes] & ~stopped
-    if settings.keep_words:
-        kept |= _among(words, settings.keep_words)[codes]
+    kept = _kept(words, codes, _is_word(words)[codes] & ~stopped, settings)
+    tokens, places = _chosen(words, codes, segments.offsets, kept, settings.phrases)
 
+    starts = segments.starts[places] - np.repeat(text_bytes(text)[1][:-1], np.diff(tokens.offsets))
+    ends = np.searchsorted(places, np.flatnonzero(matches(words, SENTENCE_END)[codes]))
+    return replace(tokens, text=text, starts=starts, sentences=np.union1d(ends, tokens.offsets))
+
+
+def sift(tokens: Tokens, settings: DataSettings, drop: bool) -> Tokens:
+    """Lists of tokens with their phrases and, if `drop`, without the stop words that were named."""
+    kept = np.ones(len(tokens.codes), bool)
+    if drop:
+        words = _folded(tokens.words.to_pylist(), settings.language)
+        if settings.language != "auto":
+            lettered = matches(words, r"\pL")
+            kept = ~find_stop_words(
+                words, lettered, tokens.codes, tokens.offsets, settings.language
+            )
+        kept = _kept(words, tokens.codes, kept, settings)
+    return _chosen(tokens.words, tokens.codes, tokens.offsets, kept, settings.phrases)[0]
+
+
+def spelt_as_words(typed: Sequence[str], settings: DataSettings) -> list[str]:
+    """Each word or phrase as `tokenize` would spell it."""
+    segments = _segment(pa.array(typed, pa.string()), settings.language)
+    usable = _is_word(segments.words)[segments.codes]
+    words = segments.words.take(segments.codes[usable])
+    return pc.binary_join(to_lists(words, offsets_of(usable)[segments.offsets]), " ").to_pylist()
+
+
+def _is_word(segments: pa.Array) -> np.ndarray:
+    usable = ~matches(segments, DEBRIS) | matches(segments, r"^\d[dg]$")
+    return (
+        usable & matches(segments, r"\pL") & (pc.utf8_length(segments).to_numpy() <= LONGEST_WORD)
+    )
+
+
+def _kept(
+    words: pa.Array, codes: np.ndarray, usual: np.ndarray, settings: DataSettings
+) -> np.ndarray:
+    """The `usual` mask of tokens, as the user's own lists amend it."""
+    for listed, keep in (settings.stop_words, False), (settings.keep_words, True):
+        if listed:
+            usual[pc.is_in(words, _folded(listed, settings.language)).to_numpy(False)[codes]] = keep
+    return usual
+
+
+def _folded(words: list[str], language: str) -> pa.Array:
+    local = localised(pa.array(words, pa.string()), language)
+    return pa.array(map(fold, local.to_pylist()), pa.string())
+
+
+def _chosen(
+    words: pa.Array, codes: np.ndarray, offsets: np.ndarray, kept: np.ndarray, phrases: int
+) -> tuple[Tokens, np.ndarray]:
+    """The `kept` tokens and their phrases, and the place among `codes` at which each begins."""
     places = np.flatnonzero(kept)
     codes = codes[places]
-    if settings.phrases > 1:
-        words, codes, places = _add_phrases(
-            words, codes, places, segments.offsets, settings.phrases
-        )
-    offsets = np.searchsorted(places, segments.offsets)
-    starts = segments.starts[places] - np.repeat(text_bytes(text)[1][:-1], np.diff(offsets))
+    if phrases > 1:
+        words, codes, places = _add_phrases(words, codes, places, offsets, phrases)
     used = np.zeros(len(words), bool)
     used[codes] = True
-    return words.filter(used), (used.cumsum(dtype=np.int32) - 1)[codes], offsets, starts
+    codes = (used.cumsum(dtype=np.int32) - 1)[codes]
+    return Tokens(words.filter(used), codes, np.searchsorted(places, offsets)), places
 
 
 def main_language(text: pa.StringArray) -> str:
@@ -90,11 +142,7 @@ def main_language(text: pa.StringArray) -> str:
     return commonest_language(segments.words, counts * matches(segments.words, r"\pL"))
 
 
-def _among(words: pa.Array, listed: list[str]) -> np.ndarray:
-    return pc.is_in(words, pa.array([fold(word) for word in listed], pa.string())).to_numpy(False)
-
-
-def _segment(text: pa.StringArray) -> Segments:
+def _segment(text: pa.StringArray, language: str = "") -> Segments:
     data, text_offsets = text_bytes(text)
     # A run is a view of the column's own bytes, from one space or control character to the next.
     begins = np.append(data <= ord(" "), True)
@@ -104,7 +152,7 @@ def _segment(text: pa.StringArray) -> Segments:
     coded = runs.dictionary_encode()
     run_codes = coded.indices.to_numpy().astype(np.intp)
 
-    words, codes, offsets, within = _break_runs(coded.dictionary)
+    words, codes, offsets, within = _break_runs(localised(coded.dictionary, language))
     lengths = np.diff(offsets)[run_codes]
     places = positions(offsets[run_codes], lengths)
     starts = np.repeat(bounds[:-1], lengths) + within[places]
@@ -122,14 +170,17 @@ def _break_runs(runs: pa.Array) -> tuple[pa.Array, np.ndarray, np.ndarray, np.nd
     simple, others = np.flatnonzero(plain), np.flatnonzero(~plain)
     whole, inner, core = (pc.binary_length(each).to_numpy() for each in (cleaned, opened, bare))
     opens, closes = np.flatnonzero(plain & (inner < whole)), np.flatnonzero(plain & (core < inner))
+    closers = pc.ascii_rtrim(opened.take(closes), "\"'),;:")
+    closers = pc.if_else(pc.greater(pc.binary_length(closers), core[closes]), ".", ",")
+    blank = np.flatnonzero(pc.equal(runs, "\n").to_numpy(False))  # ends a paragraph
     parts, bounds = from_lists(pc.split_pattern(pc.ascii_lower(bare.take(simple)), "-"))
     filled = pc.binary_length(parts).to_numpy() > 0
     broken, owners = _break_with_icu(cleaned.take(others))
 
-    pieces = pa.repeat(".", len(opens)), parts.filter(filled), pa.repeat(".", len(closes)), broken
-    coded = pa.concat_arrays(pieces).dictionary_encode()
+    pieces = pa.repeat(",", len(opens)), parts.filter(filled), closers, broken
+    coded = pa.concat_arrays([*pieces, pa.repeat(".", len(blank))]).dictionary_encode()
     owners = np.concatenate(
-        [opens, np.repeat(simple, np.diff(bounds))[filled], closes, others[owners]]
+        [opens, np.repeat(simple, np.diff(bounds))[filled], closes, others[owners], blank]
     )
     order = np.argsort(owners, kind="stable")
     codes, owners = coded.indices.to_numpy()[order], owners[order]
@@ -143,7 +194,7 @@ def _break_runs(runs: pa.Array) -> tuple[pa.Array, np.ndarray, np.ndarray, np.nd
 
 def _break_with_icu(runs: pa.Array) -> tuple[pa.Array, np.ndarray]:
     """All the segments of the runs, and the run that each came from."""
-    joined = pa.array(["\n".join(runs.to_pylist())], pa.string())
+    joined = pa.array([unescaped("\n".join(runs.to_pylist()))], pa.string())
     for pattern, replacement in [
         (INVISIBLE, ""),
         (f"(?m){MARKUP}|[\\p{{So}}\\p{{No}}]|\\(cid:\\d+\\)", "."),
@@ -157,9 +208,8 @@ def _break_with_icu(runs: pa.Array) -> tuple[pa.Array, np.ndarray]:
     owners = pc.equal(distinct, "\n").to_numpy(False)[codes].cumsum()
     # Spaces and hyphens part two words, yet leave them adjacent for phrases.
     visible = ~matches(distinct, r"^[\s\pZ\-‐]+$")[codes]
-    return pc.replace_substring_regex(distinct, CLITICS, r"\2").take(codes[visible]), owners[
-        visible
-    ]
+    distinct = pc.replace_substring_regex(distinct, CLITICS, r"\2")
+    return distinct.take(codes[visible]), owners[visible]
 
 
 def _add_phrases(

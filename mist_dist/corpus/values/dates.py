@@ -5,7 +5,7 @@ import unicodedata
 import warnings
 from dataclasses import dataclass, replace
 from datetime import date, datetime
-from functools import cache, lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 import pyarrow as pa
@@ -13,8 +13,10 @@ import pyarrow.compute as pc
 from dateutil import parser
 
 from mist_dist.corpus.columns import NO_TEXT, filled_text, matches
+from mist_dist.corpus.values.calendars import in_english
 from mist_dist.corpus.values.numerals import read_numbers
-from mist_dist.errors import InputError
+from mist_dist.corpus.values.zones import zone_of
+from mist_dist.errors import InputError, quoted
 from mist_dist.settings.data import COUNTED_DATES
 
 NO_MOMENT = np.datetime64("NaT", "us")
@@ -22,11 +24,8 @@ ISO = r"^\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?)?"
 CLOCK = r"^(?P<before>[^:]*\d):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:\.\d+)?))?(?P<after>.*)$"
 BARE_YEAR = r"^\d{4}(\.\d+)?$"
 YEAR = r"\d{4}|^\d{3}-\d\d-|[a-z],? (\d\d?,? )?\d{3}\b"
-MONTH_LANGUAGES = ["es", "fr", "de", "it", "pt", "nl", "sv", "da", "pl", "ru", "uk", "tr"]
 DECIMAL_COMMA = r"^([+-]?\d+),(\d\d?|\d{4,})$|^(\d{4}),(\d{3})$"
 NUMERIC_DATE = re.compile(r"(?<![\d:./-])(\d{1,2})([ ./-]) ?(\d{1,2})\2 ?(\d{4})(?![\d:])")
-ZONE_HOURS = {"EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8}
-ZONE_HOURS |= {"PDT": -7, "BST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9, "UTC": 0}
 REWRITES = [  # spellings that dateutil refuses or misreads
     (re.compile(r"(\d+) ?[年년] ?(\d+) ?[月월] ?(\d+) ?[日일]"), r"\1-\2-\3 "),
     (re.compile(r"(\d+) ?[年년] ?(\d+) ?[月월]"), r"\1-\2"),
@@ -56,9 +55,12 @@ class Reading:
     zoned: np.ndarray | None = None  # which moments came with a zone
     zones: frozenset[str] = frozenset()
     clock: bool = False  # whether any came with a time of day
+    zone_names: frozenset[str] = frozenset()  # such as CST
 
 
-def read_times(values: pa.Array, date_format: str | None, day_first: bool | None) -> Reading:
+def read_times(
+    values: pa.Array, date_format: str | None, day_first: bool | None, usual_zones: bool = False
+) -> Reading:
     kind = values.type
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
         zone = getattr(kind, "tz", None)
@@ -66,11 +68,11 @@ def read_times(values: pa.Array, date_format: str | None, day_first: bool | None
         zoned, zones = np.full(len(values), bool(zone)), frozenset([zone] if zone else [])
         return Reading(np.full(len(values), np.nan), moments, zoned, zones, hasattr(kind, "tz"))
     if date_format in COUNTED_DATES:
-        return _counts_as_dates(read_times(values, None, day_first), date_format)
+        return _counts_as_dates(read_times(values, None, day_first, usual_zones), date_format)
     if date_format is None and (pa.types.is_integer(kind) or pa.types.is_floating(kind)):
         return Reading(values.to_numpy(False).astype(np.float64, copy=False))
     coded = filled_text(values).dictionary_encode(null_encoding="encode")
-    reading = _read_text(coded.dictionary, date_format, day_first)
+    reading = _read_text(coded.dictionary, date_format, day_first, usual_zones)
     codes = coded.indices.to_numpy()
     reading.numbers = reading.numbers[codes]
     if reading.moments is not None and reading.zoned is not None:
@@ -99,7 +101,9 @@ def _counts_as_dates(reading: Reading, date_format: str) -> Reading:
     )
 
 
-def _read_text(text: pa.Array, date_format: str | None, day_first: bool | None) -> Reading:
+def _read_text(
+    text: pa.Array, date_format: str | None, day_first: bool | None, usual_zones: bool
+) -> Reading:
     if date_format is None:
         text = pc.replace_substring_regex(text, DECIMAL_COMMA, r"\1\3.\2\4")
         numeric = matches(text, r"^[\pN\pZ\s.,'’eE+\-−]+$")
@@ -112,6 +116,7 @@ def _read_text(text: pa.Array, date_format: str | None, day_first: bool | None) 
         return Reading(numbers)
     moments, zoned = np.full(len(text), NO_MOMENT), np.zeros(len(text), bool)
     zones: set[str] = set()
+    names: set[str] = set()
 
     iso_endings = {"$": None, r"(Z|[+-]\d\d:\d\d)$": "UTC"} if date_format is None else {}
     for ending, zone in iso_endings.items():
@@ -127,24 +132,27 @@ def _read_text(text: pa.Array, date_format: str | None, day_first: bool | None) 
 
     chosen = np.flatnonzero(unread)
     for position, value in zip(chosen, text.take(chosen).to_pylist(), strict=True):
-        moment = _read_moment(value, date_format, day_first)
+        moment = _read_moment(value, date_format, day_first, usual_zones)
+        names.update(re.findall(r"^[A-Z]+$", moment.tzname() or ""))
         moments[position] = moment.replace(tzinfo=None)
         if (offset := moment.utcoffset()) is not None:
             moments[position] -= np.timedelta64(offset)
             zoned[position] = True
             zones.add(_zone_name(moment.isoformat()[-6:]))
     clock = bool(matches(text, r"\d:\d\d|\dT\d|(?i)\d ?[ap]m").any()) or "%H" in (date_format or "")
-    return Reading(numbers, moments, zoned, frozenset(zones), clock)
+    return Reading(numbers, moments, zoned, frozenset(zones), clock, frozenset(names))
 
 
 def _zone_name(offset: str) -> str:
     return "UTC" if offset in ("Z", "+00:00", "-00:00") else offset
 
 
-def _read_moment(value: str, date_format: str | None, day_first: bool | None) -> datetime:
+def _read_moment(
+    value: str, date_format: str | None, day_first: bool | None, usual_zones: bool
+) -> datetime:
     try:
         if date_format is None:
-            return _read_spelling(value, day_first)
+            return _read_spelling(value, day_first, usual_zones)
         try:
             return datetime.strptime(value, date_format)
         except ValueError:
@@ -157,33 +165,33 @@ def _read_moment(value: str, date_format: str | None, day_first: bool | None) ->
             if date_format
             else "correct it, or give the format, as in data.date_format=%d/%m/%y"
         )
-        raise InputError(f"cannot read {value!r} as a time: {remedy}") from None
+        raise InputError(f"cannot read {quoted(value)} as a time: {remedy}") from None
 
 
-def _read_spelling(value: str, day_first: bool | None) -> datetime:
+def _read_spelling(value: str, day_first: bool | None, usual_zones: bool) -> datetime:
     """Minutes and seconds are read apart, so that the slow parser sees each hour only once."""
     clock = re.match(CLOCK, value)
     if clock is None or re.search(r"[+-]\d\d?$", clock["before"]):
-        return _parse(value, day_first)
+        return _parse(value, day_first, usual_zones)
     try:
-        hour = _parse(f"{clock['before']}:00{clock['after']}", day_first)
+        hour = _parse(f"{clock['before']}:00{clock['after']}", day_first, usual_zones)
     except InputError:
-        return _parse(value, day_first)  # fails too, naming the value as it was given
+        return _parse(value, day_first, usual_zones)  # fails too, naming the value as it was given
     second, fraction = divmod(float(clock["second"] or 0), 1)
     minute = int(clock["minute"])
     return hour.replace(minute=minute, second=int(second), microsecond=int(fraction * 1e6))
 
 
 @lru_cache(maxsize=1 << 16)
-def _parse(value: str, day_first: bool | None) -> datetime:
-    text = _in_english(unicodedata.normalize("NFKC", value))
+def _parse(value: str, day_first: bool | None, usual_zones: bool) -> datetime:
+    text = in_english(unicodedata.normalize("NFKC", value))
     for pattern, replacement in REWRITES:
         text = pattern.sub(replacement, text)  # type: ignore[call-overload]
     if not re.search(YEAR, re.sub(r":\d\d[\d.]* ?[+-]\d{4}", "", text)):
         if len(re.findall(r"\d+", text)) < 2:
             raise ValueError("no year")
         raise InputError(
-            f"the time {value!r} has no four-digit year: give its format, as in "
+            f"the time {quoted(value)} has no four-digit year: give its format, as in "
             "data.date_format=%d/%m/%y (which reads 69 to 99 as 19xx and the rest as 20xx)"
         )
     if numeric := NUMERIC_DATE.search(text):
@@ -196,44 +204,13 @@ def _parse(value: str, day_first: bool | None) -> datetime:
         text = f"{text[: numeric.start()]}{iso}{text[numeric.end() :]}"
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        return parser.parse(text, ENGLISH, default=datetime(1, 1, 1), tzinfos=_zone_offset)
-
-
-def _in_english(text: str) -> str:
-    """Translate the month of a date such as "3 de marzo de 2020"."""
-
-    def translate(word: re.Match[str]) -> str:
-        name = word[0].lower()
-        known = len(name) < 3 or name.upper() in ZONE_HOURS or ENGLISH.month(name)
-        return word[0] if known else _foreign_months().get(name, word[0])
-
-    return re.sub(r"[^\W\d]+", translate, re.sub(r" del? |(?<=\d)(er|º|o)\b| [гр]\.$", " ", text))
-
-
-@cache
-def _foreign_months() -> dict[str, str]:
-    from icu4py.messageformat import MessageFormat
-
-    months: dict[str, str] = {}
-    for language in reversed(MONTH_LANGUAGES):
-        names = MessageFormat("{day,date,MMMM} {day,date,LLLL} {day,date,MMM}", language)
-        for month, (english, *_) in enumerate(ENGLISH.MONTHS, 1):
-            spelt = names.format({"day": date(2001, month, 15)})
-            months |= dict.fromkeys(spelt.lower().replace(".", "").split(), english)
-    return months
-
-
-def _zone_offset(name: str | None, offset: int | None) -> int | None:
-    if offset is None and name is not None:
-        if name not in ZONE_HOURS:
-            raise ValueError("unknown zone")
-        return 3600 * ZONE_HOURS[name]
-    return offset
+        zones = partial(zone_of, usual=usual_zones)
+        return parser.parse(text, ENGLISH, default=datetime(1, 1, 1), tzinfos=zones)
 
 
 def ambiguous(value: str) -> InputError:
     return InputError(
-        f"the date {value!r} could be day-first or month-first: "
+        f"the date {quoted(value)} could be day-first or month-first: "
         "set data.day_first=true or data.day_first=false"
     )
 

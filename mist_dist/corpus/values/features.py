@@ -11,11 +11,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mist_dist.corpus.columns import filled_text, id_text, matches, spell
-from mist_dist.corpus.read.sources import FEATURE, column
+from mist_dist.corpus.columns import filled_text, matches, spell
+from mist_dist.corpus.read.sources import FEATURE, column, row_ids
 from mist_dist.corpus.values.numerals import read_numbers
 from mist_dist.corpus.values.times import AxisFinder, TimeAxis
-from mist_dist.errors import InputError
+from mist_dist.errors import InputError, quoted
 from mist_dist.settings.data import DataSettings
 
 BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
@@ -98,14 +98,14 @@ class TypeFinder:
         if 2 * self.numbers > self.values and "word" in self.examples:
             logging.getLogger("mist_dist").warning(
                 f"the feature {self.name!r} is taken as a category, because "
-                f"{self.examples['word']!r} is not a number"
+                f"{quoted(self.examples['word'])} is not a number"
             )
         return FeatureType("category")
 
 
 def metadata_of(rows: pa.Table, types: dict[str, FeatureType]) -> pa.Table:
     """The string `id` and the typed features of each row."""
-    columns = {"id": id_text(column(rows, "id"), rows["row"].to_numpy())}
+    columns = {"id": row_ids(rows)}
     for name, kind in types.items():
         try:
             columns[name] = kind.convert(column(rows, FEATURE + name))
@@ -125,7 +125,7 @@ def _succeeds(function: Callable[[pa.Array], Any], text: pa.Array) -> bool:
 def _require_all(text: pa.Array, fits: pa.Array) -> None:
     misfits = text.filter(pc.invert(fits)).drop_null()
     if len(misfits):
-        raise ValueError(f"one value is {misfits[0].as_py()!r}")
+        raise ValueError(f"one value is {quoted(misfits[0].as_py())}")
 
 
 def _map_distinct(text: pa.Array, function: Callable[[str], Any], kind: pa.DataType) -> pa.Array:
@@ -147,7 +147,7 @@ def _items(value: str, separator: str | None) -> list[str]:
                 continue
     if not isinstance(items, list | tuple):
         if separator is None:
-            raise ValueError(f"one value is {value!r}")
+            raise ValueError(f"one value is {quoted(value)}")
         items = value.split(separator)
     return [text for item in items if (text := (spell(item) or "").strip())]
 
@@ -159,5 +159,5 @@ def _point(value: str) -> list[float]:
     except ValueError:
         point = []
     if len(point) != 2 or not np.isfinite(point).all():
-        raise ValueError(f"one value is {value!r}")
+        raise ValueError(f"one value is {quoted(value)}")
     return point

@@ -9,7 +9,8 @@ import pyarrow as pa
 
 from mist_dist.corpus.columns import to_arrow
 from mist_dist.corpus.values.dates import Reading, ambiguous, day_orders, read_times
-from mist_dist.errors import InputError, require, require_choice
+from mist_dist.corpus.values.zones import needs_usual_zones
+from mist_dist.errors import InputError, quoted, require, require_choice
 
 # Each period's numpy unit, its length in that unit, and one of its starts: weeks begin on Monday.
 PERIODS = {
@@ -27,8 +28,10 @@ MOST_GRID_POINTS = 1_000_000
 LOOKALIKES = {
     (1.4, 2.1): "years with a thousands point, remove the point",
     (10_000, 60_000): "spreadsheet dates, set data.date_format=excel",
+    (190_001, 210_053): "years and weeks, write them as 2020-W14",
     (1e8, 4e9): "Unix seconds, set data.date_format=unix",
     (1e11, 4e12): "Unix milliseconds, set data.date_format=unix_ms",
+    (1e13, 3e13): "dates with a time of day, set data.date_format=%Y%m%d%H%M%S",
 }
 
 
@@ -41,6 +44,7 @@ class TimeAxis:
         zone: of timestamps that had one; UTC if they had several.
         whole_days: timestamps that all fall on midnight.
         years: numbers that look like years, among which a date can be placed.
+        usual_zones: zones such as CST have their usual offsets, and are not just local time.
     """
 
     kind: str = "none"
@@ -49,6 +53,11 @@ class TimeAxis:
     years: bool = False
     date_format: str | None = None
     day_first: bool | None = None
+    usual_zones: bool = False
+
+    @property
+    def in_years(self) -> bool:
+        return self.is_calendar or self.years
 
     @property
     def is_calendar(self) -> bool:
@@ -63,11 +72,12 @@ class TimeAxis:
         array = to_arrow(values)
         if self.kind == "none":
             return np.zeros(len(array))
-        reading = read_times(array, self.date_format, self.day_first)
+        reading = read_times(array, self.date_format, self.day_first, self.usual_zones)
         times = self._place_numbers(reading.numbers)
         if reading.moments is not None:
-            if not (self.is_calendar or self.years):
-                raise InputError(f"the corpus's times are plain numbers, not dates like {array[0]}")
+            if not self.in_years:
+                example = quoted(str(array[int(np.isnat(reading.moments).argmin())]))
+                raise InputError(f"the corpus's times are plain numbers, not dates like {example}")
             times = np.where(np.isnat(reading.moments), times, _to_years(self._in_utc(reading)))
         if np.isinf(times).any():
             raise InputError("a time is infinite")
@@ -184,6 +194,7 @@ class AxisFinder:
         self.spelling = TimeAxis(date_format=date_format, day_first=day_first)
         self.orders: dict[bool | None, str] = {}
         self.zones: set[str] = set()
+        self.zone_names: set[str] = set()
         self.lowest, self.highest = np.inf, -np.inf
         self.dated = self.clock = False
         self.whole_numbers = self.whole_days = self.compact_dates = True
@@ -206,12 +217,13 @@ class AxisFinder:
             self.lowest = min(self.lowest, numbers.min())
             self.highest = max(self.highest, numbers.max())
             self.whole_numbers &= bool((numbers == np.rint(numbers)).all())
-            self.compact_dates &= self.lowest > 1e7 and not np.isnat(_compact_dates(numbers)).any()
+            self.compact_dates &= self.lowest > 1e5 and not np.isnat(_compact_dates(numbers)).any()
         if reading.moments is not None:
             moments = reading.moments[~np.isnat(reading.moments)]
             self.dated |= len(moments) > 0
             self.clock |= reading.clock
             self.zones |= reading.zones
+            self.zone_names |= reading.zone_names
             self.whole_days &= bool((moments == moments.astype("M8[D]")).all())
             present |= ~np.isnat(reading.moments)
         return present
@@ -219,7 +231,10 @@ class AxisFinder:
     def doubt(self) -> str | None:
         """A warning, if the times are taken as plain numbers but look like dates."""
         for (low, high), remedy in LOOKALIKES.items():
-            if not self.dated and low <= self.lowest <= self.highest <= high:
+            if (
+                not (self.dated or self.compact_dates)
+                and low <= self.lowest <= self.highest <= high
+            ):
                 return f"The times are taken as plain numbers. If they are {remedy}."
         return None
 
@@ -229,6 +244,8 @@ class AxisFinder:
             if set(self.orders) == {None}:
                 raise ambiguous(self.orders[None])
             axis = replace(axis, day_first=True in self.orders)
+        if needs_usual_zones(self.zone_names, bool(self.zones)):
+            return replace(axis, kind="timestamp", zone="UTC", usual_zones=True)
         if self.zones:
             return replace(
                 axis, kind="timestamp", zone=min(self.zones) if len(self.zones) == 1 else "UTC"
@@ -246,7 +263,8 @@ class AxisFinder:
 
 
 def _compact_dates(numbers: np.ndarray) -> np.ndarray:
-    """The day that a number such as 20200315 spells, or NaT."""
+    """The day that a number such as 20200315 spells, the first of the month 202003, or NaT."""
+    numbers = np.where((numbers > 150_000) & (numbers < 210_000), numbers * 100 + 1, numbers)
     possible = (numbers > 1e7) & (numbers < 3e7) & (numbers == np.rint(numbers))
     digits = np.where(possible, numbers, 0).astype(np.int64)
     year, month, day = digits // 10_000, digits // 100 % 100, digits % 100

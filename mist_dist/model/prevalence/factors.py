@@ -17,6 +17,7 @@ from torch import Tensor
 
 from mist_dist.corpus.documents import Documents
 from mist_dist.corpus.stretches import Stretches
+from mist_dist.errors import InputError
 from mist_dist.gp.inducing import InducingFeatures
 from mist_dist.gp.kernels import Stationary
 from mist_dist.gp.parameters import KERNEL_RATE, slowed
@@ -58,9 +59,10 @@ class Ruler:
     stretches: list[float] = field(default_factory=list)
 
     @staticmethod
-    def of(numbers: np.ndarray, may_bend: bool, stretches: Sequence[float] = ()) -> "Ruler":
+    def of(
+        numbers: np.ndarray, may_bend: bool, stretches: Sequence[float] = (), globe: bool = False
+    ) -> "Ruler":
         """For (n, 1) or (n, 2) numbers of which none is missing."""
-        globe = numbers.shape[1] == 2 and bool((np.abs(numbers) <= [90, 360]).all())
         low, origin, high = np.quantile(
             _on_globe(numbers) if globe else numbers, [0.25, 0.5, 0.75], 0
         )
@@ -122,7 +124,13 @@ class Smooth(Design):
         if column.kind in ("time", "date"):
             stretches = Stretches.of(np.sort(present[:, 0]))
             present, ends = present[stretches.hold(present[:, 0])], stretches.ends
-        ruler = Ruler.of(present, column.kind == "number" and factor.length is None, ends)
+        if factor.globe and not (column.kind == "point" and (np.abs(present) <= [90, 360]).all()):
+            raise InputError(
+                f"model.kernel puts {column.name!r} on the globe, so it must hold pairs of a "
+                "latitude within ±90 and a longitude within ±360"
+            )
+        may_bend = column.kind == "number" and factor.length is None
+        ruler = Ruler.of(present, may_bend, ends, factor.globe)
         x = _rounded(ruler(present))
         distinct, counts = np.unique(x, axis=0, return_counts=True)
         if x.shape[1] == 1:

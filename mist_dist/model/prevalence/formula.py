@@ -2,7 +2,7 @@
 
 sum      product + product + ...
 product  atom * atom * ...
-atom     column  |  kernel(column, option=number, ...)  |  (sum)
+atom     column  |  kernel(column, option=number, ..., globe)  |  (sum)
 column   a word, or any text in quotes or backticks
 """
 
@@ -32,6 +32,7 @@ class Factor:
     kernel: str | None = None
     length: float | None = None  # at the start of training, in the column's units
     points: int | None = None  # the most inducing points, categories or modes of the graph
+    globe: bool = False  # its points are latitudes and longitudes
 
 
 Terms = list[tuple[Factor, ...]]
@@ -82,19 +83,24 @@ class _Parser:
         if kernel not in KERNELS:
             known = ", ".join([*ALIASES, *KERNELS[len(SMOOTH) :]])
             self.refuse(f"there is no kernel {name!r}; the kernels are {known}")
-        allowed = ["length"] * (kernel in SMOOTH) + ["points"] * (kernel != "linear")
+        allowed = ["length", "globe"] * (kernel in SMOOTH) + ["points"] * (kernel != "linear")
         column, options = self.name("a column"), {}
         while self.accept(","):
             key = self.name("an option")
             if key not in allowed:
-                takes = " and ".join(allowed) or "no options"
+                takes = ", ".join(allowed) or "no options"
                 self.refuse(f"{name} takes one column and {takes}, not {key!r}")
-            self.expect("=", f"= after {key}")
-            options[key] = self.number(key)
+            if key != "globe":
+                self.expect("=", f"= after {key}")
+            options[key] = 1.0 if key == "globe" else self.number(key)
         self.expect(")", "a comma or )")
         points = options.get("points")
         return Factor(
-            column, kernel, options.get("length"), None if points is None else int(points)
+            column,
+            kernel,
+            options.get("length"),
+            None if points is None else int(points),
+            "globe" in options,
         )
 
     def number(self, key: str) -> float:

@@ -46,7 +46,7 @@ def plan_metadata(summary: CorpusSummary, model: ModelSettings) -> dict[str, Any
     else:
         terms = [[(_find(f.column, columns, summary), f) for f in t] for t in parse(model.kernel)]
 
-    sample = summary.sample()[0]
+    sample = summary.sample()
     planned = [_plan_term(term, summary, sample, model) for term in terms]
     if (size := sum(math.prod(map(_size, term)) for term in planned)) > MOST_FEATURES:
         raise InputError(

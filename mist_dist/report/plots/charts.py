@@ -169,7 +169,7 @@ class Charts:
             edges,
             np.append(edges[1:], np.nextafter(self.fitted.stretches.ends[-1], np.inf)),
         )
-        if self.axis.is_calendar or self.axis.years:
+        if self.axis.in_years:
             span = np.diff(self.fitted.stretches.pairs).sum()
             names = PERIODS_A_YEAR if self.axis.is_calendar else ["year"]
             fitting = [by for by in names if 4 <= span * PERIODS_A_YEAR[by] <= most]

@@ -10,9 +10,13 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import ray
+import torch
 from ray._private import ray_constants
+from ray._private.state import state
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from mist_dist import storage
 from mist_dist.errors import InputError, RunError
@@ -24,6 +28,7 @@ from mist_dist.settings.service import ClusterSettings
 log = logging.getLogger("mist_dist")
 
 PRIVATE_ENVIRONMENT = {
+    "RAY_AUTH_MODE": "token",  # or any user of this machine could run code as ours
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "disabled://",
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system: listen on loopback only
@@ -108,10 +113,38 @@ def _token_environment() -> dict[str, str]:
     return {"RAY_AUTH_TOKEN": secrets.token_hex(32)}
 
 
+def _best_device(settings: ClusterSettings) -> str:
+    """CUDA if the cluster has GPU nodes or may start some, and their torch can use it."""
+    with_gpus = [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("GPU")]
+    if with_gpus:  # asking for no GPU, since other jobs may hold them all just now
+        place = NodeAffinitySchedulingStrategy(with_gpus[0]["NodeID"], soft=False)
+        options: dict[str, Any] = {"scheduling_strategy": place}
+    elif (state.get_max_resources_from_cluster_config() or {}).get("GPU"):
+        options = {"num_gpus": 1}  # has the autoscaler start a node
+    else:
+        return "cpu"
+    asked = ray.remote(_torch_has_cuda).options(num_cpus=0, **options).remote()
+    try:
+        with phase("waiting for a GPU node"):
+            if ray.get(asked, timeout=settings.timeout_seconds):
+                return "cuda"
+    except ray.exceptions.GetTimeoutError:
+        raise RunError(
+            f"no GPU node answered within cluster.timeout_seconds={settings.timeout_seconds}. "
+            "To train without one, set cluster.device=cpu."
+        ) from None
+    log.warning("The cluster has GPUs, but its torch was built without CUDA, so CPUs are used")
+    return "cpu"
+
+
+def _torch_has_cuda() -> bool:
+    return torch.backends.cuda.is_built()
+
+
 def _fitted(settings: ClusterSettings) -> ClusterSettings:
     nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
     gpus = int(sum(node.get("GPU", 0) for node in nodes))
-    device = settings.device if settings.device != "auto" else "cuda" if gpus else "cpu"
+    device = _best_device(settings) if settings.device == "auto" else settings.device
     usable = [node for node in nodes if node.get("CPU") and (device == "cpu" or node.get("GPU"))]
     workers = settings.workers or max(1, gpus if device == "cuda" else len(usable))
     if device == "cuda" and workers > gpus and not settings.address:

@@ -1,7 +1,6 @@
 """Training under Ray Train. The driver keeps the terminal, the signals and the tracking."""
 
 import logging
-import math
 import os
 import socket
 import tempfile
@@ -37,7 +36,7 @@ from mist_dist.settings import Settings
 log = logging.getLogger("mist_dist")
 
 POLL_SECONDS = 0.5
-START_ATTEMPT_SECONDS = 60  # how long Ray Train waits for resources at each attempt
+START_SECONDS = 60  # that workers may take to start, once they have their resources
 
 
 def work_on_ray(task: Task, observer: Observer, stop: threading.Event) -> None:
@@ -62,26 +61,29 @@ def work_on_ray(task: Task, observer: Observer, stop: threading.Event) -> None:
             ),
             run_config=ray.train.RunConfig(
                 storage_path=scratch,
-                failure_config=FailureConfig(
-                    max_failures=cluster.retries,
-                    controller_failure_limit=math.ceil(
-                        cluster.timeout_seconds / START_ATTEMPT_SECONDS
-                    ),
-                ),
+                # Ray's limit on failures to start is one for the whole run; `_follow` times each.
+                failure_config=FailureConfig(cluster.retries, controller_failure_limit=-1),
             ),
         )
-        _follow(in_background(trainer.fit), relay, observer, stop)
+        patience = cluster.timeout_seconds + START_SECONDS
+        _follow(in_background(trainer.fit), relay, observer, stop, patience)
 
 
-def _follow(fitting: Future[Any], relay: Any, observer: Observer, stop: threading.Event) -> None:
-    """Pass the workers' messages on until Ray Train ends, then raise what ended them."""
+def _follow(
+    fitting: Future[Any], relay: Any, observer: Observer, stop: threading.Event, patience: float
+) -> None:
+    """Pass the workers' messages on until Ray Train ends, then raise what ended them.
+
+    Each wait for workers, at the start or after a failure, may last `patience` seconds.
+    """
     ending: BaseException | None = None
     attempts, working, ended = 0, False, False
     with ExitStack() as waiting:
         waiting.enter_context(phase("waiting for the workers"))
         while not ended:
             ended = bool(wait([fitting], POLL_SECONDS).done)
-            for kind, content in ray.get(relay.collect.remote(stop.is_set())):
+            messages, silence = ray.get(relay.collect.remote(stop.is_set()))
+            for kind, content in messages:
                 if kind == "log":
                     log.log(*content)
                 elif kind == "joined":
@@ -99,12 +101,17 @@ def _follow(fitting: Future[Any], relay: Any, observer: Observer, stop: threadin
                     getattr(observer, kind)(*content)
             if stop.is_set() and not working:
                 raise Interrupted("Stopped while waiting for workers. The same command resumes.")
+            if silence > patience and not ended:
+                raise RunError(
+                    f"the cluster gave no workers for {silence:.0f} s (see "
+                    "cluster.timeout_seconds and Ray's logs). The same command resumes the run."
+                )
     if ending:
         raise ending
     if error := fitting.exception():
         reason = " ".join(str(error).splitlines()[:3])[:400]
         raise RunError(
-            f"Ray Train gave up (see cluster.retries, cluster.timeout_seconds and Ray's logs). "
+            f"Ray Train gave up (see cluster.retries and Ray's logs). "
             f"The same command resumes the run. {reason}"
         ) from error
 

@@ -13,8 +13,10 @@ import urllib.request
 from typing import Any
 
 from mist_dist import storage
+from mist_dist.service.tracking.tracker import HOST_REFUSAL, HOST_REMEDY
 
 ANSWER = "reach: "
+MLFLOW_QUESTION = "api/2.0/mlflow/experiments/search?max_results=1"  # /health skips the host check
 
 
 def server_problem(uri: str) -> str | None:
@@ -22,9 +24,11 @@ def server_problem(uri: str) -> str | None:
     if not uri.startswith(("http://", "https://")):
         return None
     try:
-        url = storage.join(storage.redact(uri).replace("***@", ""), "health")
+        url = storage.join(storage.redact(uri).replace("***@", ""), MLFLOW_QUESTION)
         urllib.request.urlopen(url, timeout=20).close()
     except urllib.error.HTTPError as error:
+        if HOST_REFUSAL.encode() in error.read():
+            return f"it refuses that host name.{HOST_REMEDY}"
         return str(error) if error.code >= 500 else None  # it may want a login, but it is there
     except OSError as error:
         return str(error)

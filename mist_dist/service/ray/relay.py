@@ -1,5 +1,6 @@
 """The mailbox between a job's driver and its Ray workers."""
 
+import time
 from typing import Any
 
 Message = tuple[str, tuple[Any, ...]]
@@ -11,15 +12,17 @@ class Relay:
     def __init__(self) -> None:
         self._messages: list[Message] = []
         self._stopping = False
+        self._heard = time.monotonic()
 
     def post(self, kind: str, *content: Any) -> None:
         self._messages.append((kind, content))
 
-    def collect(self, stopping: bool) -> list[Message]:
-        """The driver takes the new messages, and leaves word of whether to stop."""
+    def collect(self, stopping: bool) -> tuple[list[Message], float]:
+        """The new messages, and the seconds since a worker last asked whether it is `stopping`."""
         self._stopping = stopping
         messages, self._messages = self._messages, []
-        return messages
+        return messages, time.monotonic() - self._heard
 
     def stopping(self) -> bool:
+        self._heard = time.monotonic()
         return self._stopping

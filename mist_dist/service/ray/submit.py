@@ -26,7 +26,7 @@ from mist_dist.service.tracking.tracker import chosen_uri, default_uri, local_st
 from mist_dist.settings import Settings
 from mist_dist.settings.service import TrackingSettings
 from mist_dist.storage import first_contact
-from mist_dist.training.layout import RunFolder, remove_if_empty
+from mist_dist.training.layout import RunFolder
 
 log = logging.getLogger("mist_dist")
 
@@ -164,7 +164,7 @@ def _marker(folder: str) -> Iterator[str]:
     finally:
         storage.remove(marker)
         if not existed:
-            remove_if_empty(folder)
+            storage.remove_if_empty(folder)
 
 
 def _ask_cluster(client: JobSubmissionClient, question: dict[str, Any]) -> dict[str, Any]:

@@ -8,6 +8,7 @@ An update may be sent again after any failure, and logs nothing twice.
 import json
 import signal
 import sys
+from itertools import count
 from typing import Any
 
 KEY_TAG = "mist.run_key"
@@ -21,11 +22,16 @@ class Sender:
         from mlflow import MlflowClient
 
         self.client = client = MlflowClient()
-        experiment = client.get_experiment_by_name(update["experiment"])
+        # A deleted experiment takes no runs, and yet keeps its name from being used again.
+        for number in count(1):
+            self.experiment = update["experiment"] + f"-{number}" * (number > 1)
+            experiment = client.get_experiment_by_name(self.experiment)
+            if experiment is None or experiment.lifecycle_stage == "active":
+                break
         self.experiment_id = (
             experiment.experiment_id
             if experiment
-            else client.create_experiment(update["experiment"], update["artifact_root"])
+            else client.create_experiment(self.experiment, update["artifact_root"])
         )
         found = client.search_runs([self.experiment_id], f"tags.`{KEY_TAG}` = '{update['key']}'")
         tags = {KEY_TAG: update["key"]}
@@ -37,23 +43,32 @@ class Sender:
         self.run_id = run.info.run_id
         self.status = run.info.status
         self.parameters = dict(run.data.params)
-        self.last_steps = {
-            name: max(point.step for point in client.get_metric_history(self.run_id, name))
+        self.logged = {
+            (name, point.step)
             for name in run.data.metrics
+            for point in client.get_metric_history(self.run_id, name)
         }
 
     def send(self, update: dict[str, Any]) -> dict[str, str]:
+        reply = {
+            "run_id": self.run_id,
+            "experiment": self.experiment,
+            "experiment_id": self.experiment_id,
+        }
         self._send_parameters(update["parameters"])
         self._send_points(update["points"])
-        for name, text in update["artifacts"].items():
-            self.client.log_text(self.run_id, text, name)
-        if update["status"] != self.status:
+        if update["status"] != self.status:  # first, since artifacts may go to a store that fails
             change = self.client.update_run
             if update["status"] != "RUNNING":
                 change = self.client.set_terminated  # type: ignore[assignment]
             change(self.run_id, update["status"])
             self.status = update["status"]
-        return {"run_id": self.run_id, "experiment_id": self.experiment_id}
+        try:
+            for name, text in update["artifacts"].items():
+                self.client.log_text(self.run_id, text, name)
+        except ImportError as error:  # the client of that store, which no retry would bring
+            reply["lacking"] = f"{error}. Install it beside mist-dist."
+        return reply
 
     def _send_parameters(self, parameters: dict[str, str]) -> None:
         """MLflow cannot change a parameter, so what a resume changes becomes a tag."""
@@ -77,11 +92,11 @@ class Sender:
             Metric(name, value, point["time"], point["step"])
             for point in points
             for name, value in point["metrics"].items()
-            if point["step"] > self.last_steps.get(name, -1)
+            if (name, point["step"]) not in self.logged
         ]
         for start in range(0, len(metrics), BATCH):
             self.client.log_batch(self.run_id, metrics[start : start + BATCH])
-        self.last_steps |= {metric.key: metric.step for metric in metrics}
+        self.logged |= {(metric.key, metric.step) for metric in metrics}
 
 
 def main() -> None:

@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 import uuid
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
@@ -21,9 +22,12 @@ log = logging.getLogger("mist_dist")
 
 SEND_SECONDS = 2.0
 REFUSALS = 3  # in a row, after which an ended run stops waiting
+HOST_REFUSAL = "Invalid Host header"
+HOST_REMEDY = " Add this name of the server to `mlflow server --allowed-hosts`."
 MLFLOW_ENVIRONMENT = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_MODEL_CATALOG_URI": "",
+    "MLFLOW_ALLOW_FILE_STORE": "true",  # a folder is only ever used if the user names one
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",  # the spool does the retrying
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "30",
 }
@@ -61,9 +65,17 @@ class Tracker:
         name: The run's name, unless the settings give one.
         spool: A file for the run's identity and unsent metrics. A later Tracker on the same
             file continues the same MLflow run, and skips the steps that are replayed.
+        owns_spool: Once this is false, the file and the MLflow run are another job's.
     """
 
-    def __init__(self, settings: TrackingSettings, name: str, spool: str | None = None) -> None:
+    def __init__(
+        self,
+        settings: TrackingSettings,
+        name: str,
+        spool: str | None = None,
+        owns_spool: Callable[[], bool] = lambda: True,
+    ) -> None:
+        self._owns_spool = owns_spool
         self._settings = settings
         self._name = settings.name or name
         self._spool = spool
@@ -85,7 +97,7 @@ class Tracker:
         self._problem: str | None = None
         self._guard = threading.Condition()
         self._wake = threading.Event()
-        self._closed = False
+        self._closed = self._ousted = False
         self._sender = self._start_sender() if settings.enabled else None
         self._thread = threading.Thread(target=self._keep_sending, daemon=True)
 
@@ -105,12 +117,17 @@ class Tracker:
             self._thread.start()
 
     def record(self, step: int, metrics: dict[str, float]) -> None:
+        if step > self._kept["last_step"]:
+            self.record_at(step, metrics)
+
+    def record_at(self, step: int, metrics: dict[str, float]) -> None:
+        """For steps that come in any order. MLflow keeps the first figures of each."""
         with self._guard:
-            if self._sender and step > self._kept["last_step"]:
+            if self._sender:
                 values = {name: float(value) for name, value in metrics.items()}
                 point = {"step": step, "time": int(time.time() * 1000), "metrics": values}
                 self._kept["points"].append(point)
-                self._kept["last_step"] = step
+                self._kept["last_step"] = max(step, self._kept["last_step"])
                 self._changes += 1
 
     def record_final(self, step: int, metrics: dict[str, float]) -> None:
@@ -153,7 +170,7 @@ class Tracker:
             self._wait(patience)
         self._closed = True
         self._write_spool()
-        if self._changes_sent < self._changes:
+        if self._changes_sent < self._changes and not self._ousted:
             remedy = " The same command sends them later." if self._spool else ""
             log.warning(f"MLflow has not taken the last metrics.{remedy}")
 
@@ -161,14 +178,20 @@ class Tracker:
         self._wake.set()
         with self._guard:
             self._guard.wait_for(
-                lambda: self._changes_sent == self._changes or self._refusals >= REFUSALS, seconds
+                lambda: (
+                    self._changes_sent == self._changes
+                    or self._refusals >= REFUSALS
+                    or self._ousted
+                ),
+                seconds,
             )
 
     def _keep_sending(self) -> None:
-        while not self._closed:
+        while not (self._closed or self._ousted):
             if self._changes_sent < self._changes:
                 self._write_spool()
-                self._send()
+                if not self._ousted:
+                    self._send()
             self._wake.wait(SEND_SECONDS)
             self._wake.clear()
 
@@ -178,7 +201,11 @@ class Tracker:
                 unsent = self._changes_sent < self._changes or self._status != "FINISHED"
                 content = json.dumps(self._kept | {"unsent": unsent}).encode()
             with suppress(Exception):  # saving a checkpoint reports a store that is away or full
-                storage.write_bytes(self._spool, content)
+                if self._owns_spool():
+                    return storage.write_bytes(self._spool, content)
+                with self._guard:
+                    self._ousted = True
+                    self._guard.notify_all()
 
     def _send(self) -> None:
         store = local_store(self.uri) if self.uri.startswith("sqlite:") else None
@@ -229,10 +256,15 @@ class Tracker:
         uri, problem = storage.redact(self.uri), reply.get("error")
         if self._closed:
             return
+        if lacking := reply.get("lacking"):
+            log.warning(f"MLflow has the metrics, and cannot store the results: {lacking:.200}")
         if problem and not self._problem:
             reason = storage.redact(problem.partition("\n")[0])[:200]
+            reason += HOST_REMEDY * (HOST_REFUSAL in problem)
             log.warning(f"MLflow at {uri} is not taking metrics, so they are kept: {reason}")
         elif not problem and not self._run_id:
+            if (used := reply["experiment"]) != self._settings.experiment:
+                log.warning(f"The experiment {self._settings.experiment} is deleted: using {used}")
             page = f"/#/experiments/{reply['experiment_id']}/runs/{reply['run_id']}"
             if uri.startswith("http"):
                 log.info(f"MLflow run: {uri.replace('***@', '').rstrip('/')}{page}")

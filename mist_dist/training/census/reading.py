@@ -126,7 +126,7 @@ class CensusPass:
 
 def census_of_sample(summary: CorpusSummary, plan: Plan, predictor: Predictor) -> Census:
     """An estimate from the stored sample of passages, for a model that took no census."""
-    sample = summary.sample()[0]
+    sample = summary.sample()
     distinct, sources = np.unique(sample.sources, return_inverse=True)
     sample = replace(sample, sources=sources)
     roll = Roll(iter([sample]), len(distinct), summary, plan, Group())

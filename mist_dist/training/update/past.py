@@ -89,7 +89,7 @@ class Past:
 
     def _carry_prevalence(self, base: Fitted) -> None:
         """Express the old posterior in the new features, through the old corpus's sample."""
-        sample, prevalence = base.summary.sample()[0], self._network.prevalence
+        sample, prevalence = base.summary.sample(), self._network.prevalence
         before, now = base.network.prevalence(sample), prevalence(sample)
         features = now.of_documents(now.features).double()
         logits = before.of_documents(before.mean).to(features)

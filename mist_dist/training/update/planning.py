@@ -105,16 +105,13 @@ def merged_summary(old: CorpusSummary, new: CorpusSummary) -> CorpusSummary:
 
     def sample() -> pa.Table:
         """The same share of each corpus's passages."""
-        parts = [(each.read_sample(), each.passages) for each in (old, new)]
+        parts = [(each.table("sample"), each.passages) for each in (old, new)]
         share = min(max(len(table) for table, _ in parts) / (old.passages + new.passages), 1)
         tables = [table.slice(0, int(np.ceil(share * passages))) for table, passages in parts]
         # Row numbers start again in each corpus, so the old ones are moved below the new.
         sources = tables[0]["source"].to_numpy()
         place = tables[0].schema.get_field_index("source")
         tables[0] = tables[0].set_column(place, "source", pa.array(sources - sources.max() - 1))
-        if tables[0]["id"].type != tables[1]["id"].type:
-            place = tables[0].schema.get_field_index("id")
-            tables = [t.set_column(place, "id", t["id"].cast(pa.string())) for t in tables]
         table = pa.concat_tables(tables, promote_options="permissive")
         return table.take(repeatable().permutation(len(table)))
 
@@ -127,5 +124,5 @@ def merged_summary(old: CorpusSummary, new: CorpusSummary) -> CorpusSummary:
         distinct_times=None
         if distinct is None or len(distinct) > MOST_DISTINCT_TIMES
         else distinct,
-        read_sample=sample,
+        readers=old.readers | new.readers | {"sample": sample},
     )

@@ -11,7 +11,9 @@ from scipy import sparse
 
 from mist_dist import storage
 from mist_dist.corpus.build.prepare import prepare
+from mist_dist.corpus.build.tasks import Tasks
 from mist_dist.corpus.dataset import Dataset
+from mist_dist.corpus.encoding import encode
 from mist_dist.corpus.read.sources import InMemory
 from mist_dist.corpus.summary import CorpusSummary
 from mist_dist.errors import InputError
@@ -94,13 +96,13 @@ def test_rows_read_are_rows_kept_plus_rows_dropped(tmp_path):
             "text": ["war", "the 12", None, "war", "zebra", "war"],
         }
     )
-    dataset = prepare(frame, DataSettings(min_df=2), out=tmp_path)
+    dataset = prepare(frame, DataSettings(id="id", min_df=2), out=tmp_path)
     reasons = {"d": "no time", "=1+1": "no words", "row 2": "no words", "e": "only rare words"}
     assert dict(zip(*dataset.dropped.to_pydict().values(), strict=True)) == reasons
     assert (dataset.rows, sorted(training(dataset).sources)) == (6, [0, 5])
     assert "'=1+1" in pd.read_csv(tmp_path / "dropped.csv")["id"].tolist()
 
-    (encoded,) = dataset.summary.encode(frame)
+    (encoded,) = encode(dataset.summary, frame)
     assert encoded.ids.to_pylist() == ["a", "=1+1", None, "d", "e", "f"]
     assert encoded.times.to_pylist() == [1, 2, 3, None, 5, 6]
     assert spelt(encoded.documents, dataset.summary) == [["war"], [], [], ["war"], [], ["war"]]
@@ -110,7 +112,7 @@ def test_encode_streams_every_row_in_order(tmp_path, corpus, small_pieces):
     prepare(corpus, DataSettings(max_words=3)).summary.save(str(tmp_path))
     summary = CorpusSummary.load(str(tmp_path))
     renamed = corpus.drop(columns="id").rename(columns={"text": "body"})
-    pieces = list(summary.encode(renamed, text="body"))
+    pieces = list(encode(summary, renamed, text="body"))
     assert len(pieces) > 3
     assert [row for piece in pieces for row in piece.ids.to_pylist()] == list(range(600))
     known = [[word for word in tokens if word in ("w1", "w2", "w3")] for tokens in corpus.text]
@@ -171,7 +173,7 @@ def test_excerpts_begin_where_their_passage_does(tmp_path):
     text = "It is so. " + "and then of the " * 200 + " ".join(f"é{n}x, of" for n in range(300))
     prepare(InMemory([text], [1], ids=["speech"]), DataSettings(), out=tmp_path)
     summary = CorpusSummary.load(str(tmp_path))
-    passages, excerpts = summary.sample()
+    passages, excerpts = summary.sample(), summary.table("sample")
     openings = [words[0] for words in spelt(passages, summary)]
     by_opening = dict(zip(openings, excerpts["text"].to_pylist(), strict=True))
     assert by_opening["é0x"].startswith("It is so. and then")
@@ -188,7 +190,7 @@ def test_samples_are_seeded_training_passages(tmp_path, corpus, small_pieces, mo
     assert 2700 < len(sample.words) < 3300
     assert sample.words.tolist() == dataset.sample(3000, seed=0).words.tolist()
     assert contents(dataset.sample(10**9, seed=0), summary) == everything
-    passages, excerpts = summary.sample()
+    passages, excerpts = summary.sample(), summary.table("sample")
     assert len(passages) == 50 and all(row in everything for row in contents(passages, summary))
     assert excerpts["id"].to_pylist() == [f"doc{row}" for row in passages.sources]
     assert excerpts["text"].to_pylist() == [" ".join(words) for words in spelt(passages, summary)]
@@ -267,7 +269,7 @@ def test_ray_workers_give_the_same_dataset(tmp_path, ray_cluster, corpus, monkey
     texts = corpus.assign(text=corpus.text.str.join(" "))
     alone = prepare(texts, SETTINGS, out=tmp_path / "alone")
     with ray.init(ray_cluster.address, log_to_driver=False):
-        spread = prepare(texts, SETTINGS, out=tmp_path / "spread", workers=2)
+        spread = prepare(texts, SETTINGS, out=tmp_path / "spread", tasks=Tasks(2))
         with pytest.raises(InputError, match=r"^the token 'xxx"):
-            prepare(InMemory([["x" * 1001]], [1]), SETTINGS, workers=2)
+            prepare(InMemory([["x" * 1001]], [1]), SETTINGS, tasks=Tasks(2))
     assert spread.fingerprint == alone.fingerprint

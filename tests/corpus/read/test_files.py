@@ -190,7 +190,7 @@ def test_any_text_survives_csv(tmp_path_factory, cells, separator):
         ("a.parquet", "time,text\n", "cannot read .*a.parquet"),
         ("a.csv.gz", "time,text\n", "cannot read .*a.csv.gz"),
         ("a.xlsx", "time,text\n", "not a readable workbook"),
-        ("a.docx", "war", "must end in one of .csv"),
+        ("a.docx", "war", "set data.format"),
     ],
 )
 def test_bad_files_are_refused_by_cause(tmp_path, name, content, message):
@@ -210,7 +210,7 @@ def test_a_row_past_the_limit_is_refused(tmp_path, monkeypatch):
 def test_missing_files_are_named(tmp_path):
     with pytest.raises(InputError, match=r"my_rows.csv does not exist"):
         read(tmp_path / "my_rows.csv")
-    with pytest.raises(InputError, match=r"no file in .* ends in .csv"):
+    with pytest.raises(InputError, match=r"no file of data: none ends in .csv"):
         read(f"{tmp_path}/*.csv")
 
 

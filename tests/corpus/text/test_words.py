@@ -6,6 +6,7 @@ from corpus_views import read
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from mist_dist.corpus.ragged import to_lists
 from mist_dist.corpus.read.sources import InMemory
 from mist_dist.corpus.text.tokenizer import tokenize
 from mist_dist.errors import InputError
@@ -95,7 +96,7 @@ def test_limits(monkeypatch):
     assert words("war " + "x" * 101) == [["war"]]
     with pytest.raises(InputError, match="1,001 bytes, and the limit is 1,000"):
         words(["x" * 1001])
-    monkeypatch.setattr("mist_dist.corpus.text.tokens.MOST_DOCUMENT_BYTES", 10)
+    monkeypatch.setattr("mist_dist.corpus.text.rows.MOST_DOCUMENT_BYTES", 10)
     with pytest.raises(InputError, match="document 1 has 13 bytes, and the limit is 10"):
         words("war", "war and peace")
 
@@ -123,11 +124,10 @@ PARTS = [
 @given(st.lists(st.text() | st.lists(st.sampled_from(PARTS)).map("".join), min_size=1, max_size=4))
 def test_a_text_gives_the_same_words_in_any_company(texts):
     def split(column):
-        found, codes, offsets, starts = tokenize(
-            column, DataSettings(language="en,auto", phrases=2)
-        )
-        assert len(found.unique()) == len(found) and (starts >= 0).all()
-        return pa.LargeListArray.from_arrays(offsets, found.take(codes)).to_pylist()
+        found = tokenize(column, DataSettings(language="en,auto", phrases=2))
+        assert len(found.words.unique()) == len(found.words) and (found.starts >= 0).all()
+        assert set(found.offsets) <= set(found.sentences)
+        return to_lists(found.words.take(found.codes), found.offsets).to_pylist()
 
     column = pa.array(texts, pa.string())
     assert split(column) == [split(column.slice(row, 1))[0] for row in range(len(texts))]

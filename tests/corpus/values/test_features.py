@@ -6,6 +6,7 @@ from corpus_views import training
 
 from mist_dist.corpus.build.prepare import prepare
 from mist_dist.corpus.dataset import Dataset
+from mist_dist.corpus.encoding import encode
 from mist_dist.corpus.read.links import read_links
 from mist_dist.corpus.read.sources import InMemory
 from mist_dist.errors import InputError
@@ -44,7 +45,7 @@ def test_features_have_the_same_types_in_every_format(tmp_path, suffix):
     dataset = Dataset.open(tmp_path / "out")
     expected = {"id": ["7", "8", "9"]} | FEATURES
     assert training(dataset).metadata.sort_by("id").to_pydict() == expected
-    assert next(dataset.summary.encode(path)).documents.metadata.to_pydict() == expected
+    assert next(encode(dataset.summary, path)).documents.metadata.to_pydict() == expected
 
 
 def test_numbers_as_spreadsheets_write_them():
@@ -73,9 +74,9 @@ def test_unknown_features_and_wrong_values_are_named():
         prepare(ROWS, DataSettings(features=["party"]))
     summary = prepare(ROWS, DataSettings(features=["score"])).summary
     with pytest.raises(InputError, match="'score' is a number, but one value is 'high'"):
-        list(summary.encode(ROWS.assign(score="high")))
+        list(encode(summary, ROWS.assign(score="high")))
     with pytest.raises(InputError, match="metadata is needed, with the features score"):
-        list(summary.encode(InMemory(["war"], [2000])))
+        list(encode(summary, InMemory(["war"], [2000])))
 
 
 def test_links(tmp_path):

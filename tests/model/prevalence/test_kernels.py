@@ -11,6 +11,7 @@ from sklearn.metrics.pairwise import haversine_distances
 
 from mist_dist.corpus.build.prepare import prepare
 from mist_dist.corpus.documents import Documents
+from mist_dist.corpus.encoding import encode
 from mist_dist.corpus.read.sources import InMemory
 from mist_dist.errors import InputError
 from mist_dist.gp.matrix_normal import MatrixNormal
@@ -40,7 +41,7 @@ class Untrained:
         return InMemory([["word"]] * len(metadata), metadata=metadata, links=links)
 
     def at(self, links=None, **columns):
-        pieces = self.summary.encode(self.source(columns, links))
+        pieces = encode(self.summary, self.source(columns, links))
         features, residual, sites = self.design(Documents.concat([p.documents for p in pieces]))
         return features[sites].double().numpy(), residual[sites].numpy()
 
@@ -87,9 +88,18 @@ def test_lists_overlap_and_an_unseen_item_keeps_its_variance():
     assert residual / VARIANCE == pytest.approx([1 / 2, 2 / 3, 1, 0], abs=1e-6)
 
 
+def test_pairs_of_small_numbers_lie_on_a_plane_unless_the_globe_is_asked_for():
+    pairs = np.array([[80, 0], [80, 40], [60, 0], [0, 0], [0, 40]], float)
+    found = Untrained("se(scores, length=20)", scores=pairs.tolist())
+    squares = np.square(pairs[:, None] - pairs).sum(2)
+    assert found.gram / VARIANCE == pytest.approx(np.exp(-0.5 * squares / 20**2), abs=0.02)
+    with pytest.raises(InputError, match="latitude within"):
+        Untrained("se(scores, globe)", scores=(2 * pairs).tolist())
+
+
 def test_places_are_near_across_the_date_line_and_the_pole():
     places = np.array([[0, 179], [0, -179], [88, 0], [88, 180], [10, 170], [-20, 30]], float)
-    found = Untrained("se(place, length=10)", place=places.tolist())
+    found = Untrained("se(place, length=10, globe)", place=places.tolist())
     degrees = np.degrees(haversine_distances(np.radians(places)))
     assert found.gram / VARIANCE == pytest.approx(np.exp(-0.5 * (degrees / 10) ** 2), abs=0.02)
 

@@ -5,7 +5,10 @@ import time
 
 import pytest
 from harness import Gate, logged_steps, tracked_run, until
+from mlflow import MlflowClient
 
+from mist_dist import storage
+from mist_dist.service.ray.reach import server_problem
 from mist_dist.service.tracking.tracker import Tracker, has_unsent
 from mist_dist.settings.service import TrackingSettings
 
@@ -76,3 +79,44 @@ def test_tracking_that_is_off_writes_nothing(tmp_path):
         tracker.record(1, {"elbo": 1.0})
         assert tracker.run_id() is None
     assert list(tmp_path.iterdir()) == []
+
+
+def finished(settings, spool=None, steps=(1,)):
+    with Tracker(settings, "run", spool) as tracker:
+        tracker.begin({})
+        for step in steps:
+            tracker.record_at(step, {"elbo": 1.0})
+        tracker.attach("topics.txt", "war")
+
+
+def test_a_deleted_experiment_gives_way_to_a_new_one(mlflow_server):
+    client = MlflowClient(mlflow_server)
+    client.delete_experiment(client.create_experiment("gone"))
+    finished(TrackingSettings(uri=mlflow_server, experiment="gone"))
+    assert tracked_run(mlflow_server, "gone-2")[1].info.status == "FINISHED"
+
+
+def test_a_folder_is_a_store(tmp_path, monkeypatch):
+    finished(TrackingSettings(uri=str(tmp_path / "store")))
+    monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")
+    assert tracked_run(str(tmp_path / "store"), "mist")[1].data.metrics == {"elbo": 1.0}
+
+
+def test_artifacts_go_to_s3(mlflow_server, s3_bucket):
+    MlflowClient(mlflow_server).create_experiment("on-s3", s3_bucket)
+    finished(TrackingSettings(uri=mlflow_server, experiment="on-s3"))
+    info = tracked_run(mlflow_server, "on-s3")[1].info
+    assert storage.read_bytes(f"{info.artifact_uri}/topics.txt") == b"war"
+
+
+def test_a_smaller_number_of_topics_added_to_a_sweep_arrives(mlflow_server, tmp_path):
+    for counts in (20, 40), (10, 20, 40):
+        finished(
+            TrackingSettings(uri=mlflow_server, experiment="sweep"), str(tmp_path / "s"), counts
+        )
+    assert logged_steps(*tracked_run(mlflow_server, "sweep"), "elbo") == [10, 20, 40]
+
+
+def test_a_host_name_that_mlflow_refuses_is_found_before_the_job(mlflow_server):
+    assert server_problem(mlflow_server) is None
+    assert "--allowed-hosts" in server_problem(mlflow_server.replace("127.0.0.1", "127.1"))
