@@ -18,7 +18,7 @@ import pyarrow as pa
 from mist_dist.corpus.documents import Documents
 from mist_dist.corpus.summary import BOILERPLATE
 
-SAMPLED_SENTENCES = 400_000
+SAMPLED_SENTENCES = 200_000
 FEWEST_ROWS, LEAST_SHARE = 5, 0.001
 LEAST_SPREAD = 0.1  # of the rows in order of time, between a sentence's first and last deciles
 OWN_WORD = 0.8  # the share of a word's uses that are in repeated sentences

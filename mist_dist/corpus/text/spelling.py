@@ -24,7 +24,9 @@ LOCAL = {
     "ro": [("[şŞ]", "ș"), ("[ţŢ]", "ț")],
     "fa": [("[يى]", "ی"), ("ك", "ک")],
 }
-LINE_END = r"[-‐\x{AD}][ \t]*\r?\n[ \t]*"
+LINE_END = r"[-‐\x{AD}][ \t]?\r?\n[ \t]*"
+HYPHEN_BYTES = [hyphen.encode()[-1] for hyphen in "-‐\xad"]
+AND = "and|or|und|oder|en|och|og"  # after which a hyphen stands for a shared ending
 # A backslash before n, r or t is a written line break or tab, except in these commands of LaTeX.
 LATEX = (
     r"\w+\{|(?:n(?:abla|e[gq]|ewline|o(?:indent|number|t|tin))|r(?:angle|ceil|floor|ho|ight\w*|m)"
@@ -55,12 +57,17 @@ def localised(text: pa.Array, language: str) -> pa.Array:
 
 def rejoined(text: pa.StringArray) -> pa.StringArray:
     """Words that a hyphen parts at the end of a line, put together again."""
-    data = text_bytes(text)[0]
+    data, offsets = text_bytes(text)
     ends = np.flatnonzero(data == ord("\n"))
-    if not np.isin(data.take([ends - 1, ends - 2], mode="clip"), [ord("-"), 0xAD, 0x90]).any():
+    hyphenated = np.isin(data.take([ends - 1, ends - 2, ends - 3], mode="clip"), HYPHEN_BYTES).any(
+        0
+    )
+    if not hyphenated.any():
         return text
-    text = pc.replace_substring_regex(text, LINE_END + r"(and|or|und|oder|en|och|og) ", r"- \1 ")
-    return pc.replace_substring_regex(text, rf"(\pL){LINE_END}(\p{{Ll}})", r"\1\2")
+    chosen = np.diff(np.searchsorted(ends[hyphenated], offsets)) > 0
+    some = pc.replace_substring_regex(text.filter(chosen), rf"{LINE_END}({AND}) ", r"- \1 ")
+    some = pc.replace_substring_regex(some, rf"(\pL){LINE_END}(\p{{Ll}})", r"\1\2")
+    return pc.replace_with_mask(text, chosen, some)
 
 
 def unescaped(text: str) -> str:

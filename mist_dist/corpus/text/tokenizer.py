@@ -13,7 +13,15 @@ import pyarrow.compute as pc
 from icu4py.breakers import WordBreaker
 
 from mist_dist.corpus.columns import matches, text_bytes
-from mist_dist.corpus.ragged import from_lists, offsets_of, pack, positions, to_lists, unpack
+from mist_dist.corpus.ragged import (
+    first_of_run,
+    from_lists,
+    offsets_of,
+    pack,
+    positions,
+    to_lists,
+    unpack,
+)
 from mist_dist.corpus.text.spelling import fold, localised, rejoined, unescaped
 from mist_dist.corpus.text.stop_words import commonest_language, find_stop_words
 from mist_dist.corpus.text.tokens import Tokens
@@ -73,7 +81,8 @@ def tokenize(text: pa.StringArray, settings: DataSettings) -> Tokens:
 
     starts = segments.starts[places] - np.repeat(text_bytes(text)[1][:-1], np.diff(tokens.offsets))
     ends = np.searchsorted(places, np.flatnonzero(matches(words, SENTENCE_END)[codes]))
-    return replace(tokens, text=text, starts=starts, sentences=np.union1d(ends, tokens.offsets))
+    bounds = np.sort(np.append(ends, tokens.offsets))
+    return replace(tokens, text=text, starts=starts, sentences=bounds[first_of_run(bounds)])
 
 
 def sift(tokens: Tokens, settings: DataSettings, drop: bool) -> Tokens:
@@ -194,7 +203,7 @@ def _break_runs(runs: pa.Array) -> tuple[pa.Array, np.ndarray, np.ndarray, np.nd
 
 def _break_with_icu(runs: pa.Array) -> tuple[pa.Array, np.ndarray]:
     """All the segments of the runs, and the run that each came from."""
-    joined = pa.array([unescaped("\n".join(runs.to_pylist()))], pa.string())
+    joined = pa.array(["\n".join(map(unescaped, runs.to_pylist()))], pa.string())
     for pattern, replacement in [
         (INVISIBLE, ""),
         (f"(?m){MARKUP}|[\\p{{So}}\\p{{No}}]|\\(cid:\\d+\\)", "."),
