@@ -15,18 +15,20 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import tomotopy
+import torch
 from scipy.special import digamma, gammaln
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 from split import WORD, fractional_year
+from torch.distributions import MultivariateNormal, Normal, kl_divergence
 
 from mist_dist import Mist
 from mist_dist.config import flatten, load_settings
 from mist_dist.corpus.encoding import encode
 from mist_dist.corpus.read.sources import InMemory
-from mist_dist.model.sampling import WordSampler
+from mist_dist.model.words import Feature, Wide
 
 CONFIG = Path(__file__).parents[1] / "conf" / "paper.yaml"
-DRAWS = 8
+DRAWS, REFINING_STEPS = 32, 300
 
 
 def speeches(corpus: str, size: int, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -42,19 +44,47 @@ def speeches(corpus: str, size: int, seed: int) -> tuple[pd.DataFrame, pd.DataFr
 
 
 def mist_bounds(model: Mist, test: pd.DataFrame) -> np.ndarray:
-    """With every word in the normaliser, so that only the posteriors are sampled."""
+    """Each speech's q(η) sets out from the encoder's and then climbs its bound, as LDA's does."""
     fitted, rng = model.fitted_, np.random.default_rng(0)
-    counts = fitted.summary.vocabulary.passage_counts
-    sampler = WordSampler(counts, fitted.summary.passages, 1, len(counts))
-    rows, bounds = fitted.source.rows(np.arange(len(counts))), []
-    for words, time in zip(test.tokens, test.time, strict=True):
-        speech = next(encode(fitted.summary, InMemory([words], [time]))).documents
-        batch = fitted.network.batch(speech.take(np.zeros(DRAWS, int)), sampler, rng, checks=1)
-        terms = fitted.network.bound(batch, rows, 1)
-        logits = fitted.predictor.draws(speech)[1][:, 0] @ fitted.network.words.features(rows).T
-        at_means = logits.log_softmax(1)[:, speech.words].sum(1).mean().item()
-        bounds.append(np.array([terms["log_likelihood"], at_means]) - terms["kl_documents"])
-    return np.transpose(bounds)
+    network, words = fitted.network, len(fitted.summary.vocabulary)
+    speeches = next(encode(fitted.summary, InMemory(list(test.tokens), list(test.time)))).documents
+    counts = torch.zeros(len(speeches), words)
+    owners = np.repeat(np.arange(len(speeches)), speeches.lengths)
+    np.add.at(counts.numpy(), (owners, speeches.words), 1)
+    rows, x = fitted.source.rows(np.arange(words)), network.plan.timeline.scaled(speeches.times)
+    expected, covariance = network.prevalence(speeches), network.wishart(x)
+
+    def bounds(posterior: Normal, drawn: np.random.Generator | None) -> torch.Tensor:
+        """One estimate. Without `drawn`, the topics are at their means."""
+        logits = network.prevalence.draw(expected, rng, 1)[0]
+        mean = expected.of_documents(logits) + network.likelihood.offset
+        directions, variance = network.topics(x, drawn)
+        shares = posterior.rsample().softmax(1)[:, None]
+        wide = network.words.widen(shares @ directions, shares.square() @ variance)[:, 0]
+        features = network.words.features(rows, drawn)
+        logits = wide @ features.T
+        logs = logits.log_softmax(1)
+        if drawn:  # a logit's variance enters the normaliser only
+            logs = logs - wide[:, Wide.EXPOSURE, None] * features[:, Feature.HALF_VARIANCE]
+        own = MultivariateNormal(posterior.mean, scale_tril=posterior.stddev.diag_embed())
+        return (counts * logs).sum(1) - kl_divergence(own, MultivariateNormal(mean, covariance))
+
+    torch.manual_seed(0)
+    mean = fitted.predictor.shares(speeches).log().requires_grad_()
+    log_sd = torch.full_like(mean, -1.0, requires_grad=True)
+    optimizer = torch.optim.Adam([mean, log_sd], maximize=True)
+    for step in range(REFINING_STEPS):
+        optimizer.param_groups[0]["lr"] = 0.2 * (1 - step / REFINING_STEPS)
+        optimizer.zero_grad()
+        bounds(Normal(mean, log_sd.exp()), rng).sum().backward()
+        optimizer.step()
+    posterior = Normal(mean.detach(), log_sd.detach().exp())
+    return np.array(
+        [
+            np.mean([bounds(posterior, each).numpy() for _ in range(DRAWS)], 0)
+            for each in (rng, None)
+        ]
+    )
 
 
 def lda_bounds(train: pd.DataFrame, test: pd.DataFrame, topics: int, seed: int) -> np.ndarray:

@@ -21,5 +21,5 @@ model:
   change_points: false
   sharpness: 0  # the paper has no such term
 train:
-  epochs: 40
+  epochs: 24
   temperature: 0.1

@@ -19,9 +19,9 @@ from mist_dist.analysis import words as per_word
 from mist_dist.config import flatten
 from mist_dist.corpus.build.prepare import prepare
 from mist_dist.corpus.dataset import Dataset
-from mist_dist.corpus.documents import Documents
-from mist_dist.corpus.encoding import encode
+from mist_dist.corpus.encoding import Encoded, encode
 from mist_dist.corpus.read.sources import InMemory
+from mist_dist.corpus.read.vectors import vector_column
 from mist_dist.errors import InputError
 from mist_dist.estimator import Estimator, arguments_of, without_labels
 from mist_dist.parallel.group import Group
@@ -37,6 +37,8 @@ from mist_dist.training.update.planning import inherit
 
 if TYPE_CHECKING:
     from mist_dist.report.plots.figures import Plots
+
+VECTORS = "vectors"  # the column that `vectors=` stands for
 
 
 class TopicModel(Estimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
@@ -62,6 +64,7 @@ class TopicModel(Estimator, auto_wrap_output_keys=None):  # type: ignore[call-ar
         metadata: Any = None,
         links: Any = None,
         vocabulary: Sequence[str] | None = None,
+        vectors: Any = None,
     ) -> Self:
         """Train in this process.
 
@@ -71,6 +74,7 @@ class TopicModel(Estimator, auto_wrap_output_keys=None):  # type: ignore[call-ar
             metadata: A DataFrame of features, with a row for each document.
             links: A table with the columns source and target, of document ids.
             vocabulary: The words of a count matrix's columns.
+            vectors: An array of documents × numbers, as from a sentence encoder.
 
         Returns:
             This model. `dropped_` lists the rows that were left out, and why.
@@ -78,7 +82,8 @@ class TopicModel(Estimator, auto_wrap_output_keys=None):  # type: ignore[call-ar
         settings = self._settings()
         timed = self.kind != "ktm"
         times = without_labels(documents, times, settings.data.time, timed)
-        source = _source(documents, times, settings.data, metadata, links, vocabulary)
+        settings.data.vectors = _vector_column(settings.data, {"vectors": vectors})
+        source = _source(documents, times, settings.data, metadata, links, vocabulary, vectors)
         dataset = prepare(source, settings.data, seed=self.seed, needs_time=timed)
         return self._train(dataset, settings)
 
@@ -91,7 +96,7 @@ class TopicModel(Estimator, auto_wrap_output_keys=None):  # type: ignore[call-ar
             documents: Strings, token lists, a sparse count matrix, or a DataFrame of the corpus.
             times: A date or number for each document, unless the DataFrame has them.
             epochs: Passes over the new documents; by default 2 to 12, by their number.
-            context: `metadata`, `links` and `vocabulary`, as in `fit`.
+            context: `metadata`, `links`, `vocabulary` and `vectors`, as in `fit`.
 
         Returns:
             A new model. Old topics keep their ids, and any for new subjects follow them.
@@ -100,11 +105,14 @@ class TopicModel(Estimator, auto_wrap_output_keys=None):  # type: ignore[call-ar
         settings = inherit(replace(updated._settings(), model=base.network.plan.model), base)
         if settings.data.links == base.summary.settings.links:  # the model has those already
             settings.data.links = None
+        settings.data.vectors = _vector_column(settings.data, context)
         source, timed = self._new_source(documents, times, **context), base.summary.needs_time
         dataset = prepare(
             source, settings.data, seed=self.seed, needs_time=timed, base=base.summary
         )
-        return updated._train(dataset, settings, base).set_params(topics=updated._model.topics)
+        return updated._train(dataset, settings, base).set_params(
+            topics=updated._model.trained.topics
+        )
 
     def transform(self, documents: Any, times: Any = None, **context: Any) -> np.ndarray:
         """Infer how much of each document is about each topic.
@@ -112,13 +120,15 @@ class TopicModel(Estimator, auto_wrap_output_keys=None):  # type: ignore[call-ar
         Args:
             documents: Strings, token lists, a sparse count matrix, or a DataFrame of the corpus.
             times: A date or number for each document, unless the DataFrame has them.
-            context: `metadata`, `links` and `vocabulary`, as in `fit`.
+            context: `metadata`, `links`, `vocabulary` and `vectors`, as in `fit`.
 
         Returns:
             An array of documents × topics, whose rows sum to 1.
         """
         pieces = self._encode(documents, times, **context)
-        shares = self._stack([per_document.document_shares(self._model, part) for part in pieces])
+        shares = self._stack(
+            [per_document.document_shares(self._model, *p.passages()) for p in pieces]
+        )
         return self._contained(shares, documents)
 
     def fit_transform(self, documents: Any, times: Any = None, **context: Any) -> np.ndarray:
@@ -127,7 +137,7 @@ class TopicModel(Estimator, auto_wrap_output_keys=None):  # type: ignore[call-ar
         Args:
             documents: Strings, token lists, a sparse count matrix, or a DataFrame of the corpus.
             times: A date or number for each document, unless the DataFrame has them.
-            context: `metadata`, `links` and `vocabulary`, as in `fit`.
+            context: `metadata`, `links`, `vocabulary` and `vectors`, as in `fit`.
 
         Returns:
             An array of documents × topics, whose rows sum to 1.
@@ -142,13 +152,13 @@ class TopicModel(Estimator, auto_wrap_output_keys=None):  # type: ignore[call-ar
         Args:
             documents: Strings, token lists, a sparse count matrix, or a DataFrame of the corpus.
             times: A date or number for each document, unless the DataFrame has them.
-            context: `metadata`, `links` and `vocabulary`, as in `fit`.
+            context: `metadata`, `links`, `vocabulary` and `vectors`, as in `fit`.
 
         Returns:
             Probabilities, documents × words, in the order of `vocabulary_`.
         """
         pieces = self._encode(documents, times, **context)
-        return self._stack([per_document.next_words(self._model, part) for part in pieces])
+        return self._stack([per_document.next_words(self._model, p.documents) for p in pieces])
 
     def evaluate(self, documents: Any, times: Any = None, **context: Any) -> dict[str, float]:
         """Judge the model on documents, best ones that it has not seen.
@@ -156,12 +166,13 @@ class TopicModel(Estimator, auto_wrap_output_keys=None):  # type: ignore[call-ar
         Args:
             documents: Strings, token lists, a sparse count matrix, or a DataFrame of the corpus.
             times: A date or number for each document, unless the DataFrame has them.
-            context: `metadata`, `links` and `vocabulary`, as in `fit`.
+            context: `metadata`, `links`, `vocabulary` and `vectors`, as in `fit`.
 
         Returns:
             `perplexity`, `npmi` and `diversity`, and the `documents` and `scored_tokens` used.
         """
-        return evaluation.evaluate(self._model, self._encode(documents, times, **context))
+        pieces = self._encode(documents, times, **context)
+        return evaluation.evaluate(self._model, [piece.documents for piece in pieces])
 
     def score(self, documents: Any, times: Any = None, **context: Any) -> float:
         """Judge the model by one number, as scikit-learn's searches do.
@@ -169,7 +180,7 @@ class TopicModel(Estimator, auto_wrap_output_keys=None):  # type: ignore[call-ar
         Args:
             documents: Strings, token lists, a sparse count matrix, or a DataFrame of the corpus.
             times: A date or number for each document, unless the DataFrame has them.
-            context: `metadata`, `links` and `vocabulary`, as in `fit`.
+            context: `metadata`, `links`, `vocabulary` and `vectors`, as in `fit`.
 
         Returns:
             The mean log chance of a word, given half of its passage. Higher is better.
@@ -291,7 +302,7 @@ class TopicModel(Estimator, auto_wrap_output_keys=None):  # type: ignore[call-ar
     def word_trajectory(
         self,
         word: str,
-        topic: int | None = None,
+        topic: int | str | None = None,
         at: Any = None,
         by: str | None = None,
         level: float = 0.9,
@@ -382,16 +393,16 @@ class TopicModel(Estimator, auto_wrap_output_keys=None):  # type: ignore[call-ar
         return self
 
     def _topic_ids(self) -> list[int]:
-        return list(range(self._model.topics))
+        return self._model.shown.ids.tolist()
 
     def _new_source(self, documents: Any, times: Any, **context: Any) -> Any:
         summary = self._model.summary
         times = without_labels(documents, times, summary.settings.time, summary.needs_time)
         return _source(documents, times, summary.settings, **context)
 
-    def _encode(self, documents: Any, times: Any, **context: Any) -> list[Documents]:
-        source = self._new_source(documents, times, **context)
-        return [piece.documents for piece in encode(self._model.summary, source)]
+    def _encode(self, documents: Any, times: Any, **context: Any) -> list[Encoded]:
+        summary, source = self._model.summary, self._new_source(documents, times, **context)
+        return list(encode(summary, source, vectors=_vector_column(summary.settings, context)))
 
     def _stack(self, parts: list[np.ndarray]) -> np.ndarray:
         if not parts:
@@ -435,6 +446,10 @@ def load(run: storage.Url) -> TopicModel:
     return model
 
 
+def _vector_column(settings: DataSettings, context: dict[str, Any]) -> str | None:
+    return settings.vectors or (None if context.get("vectors") is None else VECTORS)
+
+
 def _source(
     documents: Any,
     times: Any,
@@ -442,11 +457,18 @@ def _source(
     metadata: Any = None,
     links: Any = None,
     vocabulary: Any = None,
+    vectors: Any = None,
 ) -> Any:
     if isinstance(documents, pd.DataFrame) and metadata is None and links is None:
-        if times is None:
-            return documents
-        if not hasattr(times, "__len__") or len(times) != len(documents):
-            raise InputError(f"times must have one value for each of the {len(documents):,} rows")
-        return documents.assign(**{settings.time: list(times)})
-    return InMemory(documents, times, metadata, links, vocabulary=vocabulary)
+        rows = None if vectors is None else vector_column(vectors).to_numpy(False)
+        given = {"times": (settings.time, times), "vectors": (settings.vectors or VECTORS, rows)}
+        for name, (column, values) in given.items():
+            if values is None:
+                continue
+            if not hasattr(values, "__len__") or len(values) != len(documents):
+                raise InputError(
+                    f"{name} must have one value for each of the {len(documents):,} rows"
+                )
+            documents = documents.assign(**{column: list(values)})
+        return documents
+    return InMemory(documents, times, metadata, links, vocabulary=vocabulary, vectors=vectors)

@@ -112,7 +112,7 @@ def arguments_of(fitted: Fitted) -> dict[str, Any]:
     keys = {f"{section}.{name}": name for section, names in ARGUMENTS.items() for name in names}
     arguments = {keys[key]: given[key] for key in given.keys() & keys.keys() - {"model.kind"}}
     others = {key: value for key, value in given.items() if key not in keys}
-    return arguments | {"topics": fitted.topics, "settings": others or None}
+    return arguments | {"topics": plan.model.topics, "settings": others or None}
 
 
 def without_labels(documents: Any, second: Any, time_column: str, needs_time: bool) -> Any:

@@ -18,6 +18,7 @@ class Stream(IntEnum):
     SHARD_CHOICE = 7  # which shard a passage goes to
     SHARD_ORDER = 8  # within a shard
     BIRTHS = 9  # the clusters in which an update looks for new subjects
+    VECTOR_SAMPLE = 10  # the passages whose vectors training starts from
 
     def generator(self, seed: int, *keys: int) -> np.random.Generator:
         """`keys` tell apart the uses of one stream, such as the steps."""

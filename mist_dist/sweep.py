@@ -4,13 +4,16 @@ import logging
 from dataclasses import replace
 
 import pandas as pd
+import pyarrow as pa
 
 from mist_dist import storage
 from mist_dist.analysis.evaluation import evaluate
+from mist_dist.analysis.stability import stability
 from mist_dist.config import flatten
 from mist_dist.corpus.build.holdout import FEWEST_DOCUMENTS
 from mist_dist.corpus.dataset import Dataset
 from mist_dist.corpus.documents import Documents
+from mist_dist.corpus.tables import csv_bytes
 from mist_dist.errors import InputError, require
 from mist_dist.progress import phase
 from mist_dist.report.plots.comparison import comparison
@@ -27,6 +30,7 @@ from mist_dist.training.layout import RunFolder
 log = logging.getLogger("mist_dist")
 
 RECORD, RUN_PREFIX = "sweep.json", "topics-"
+STABILITY, MOST_SEEDS = "stability.csv", 100
 TOLERANCE = 0.02
 # Held-out text is too little to count pairs of words in, so coherence is judged on training text.
 COHERENCE_TOKENS = 500_000
@@ -37,7 +41,7 @@ RULE = (
 
 
 def sweep(
-    corpus: storage.Url, out: storage.Url, topics: list[int], settings: Settings
+    corpus: storage.Url, out: storage.Url, topics: list[int], settings: Settings, seeds: int = 1
 ) -> tuple[pd.DataFrame, str]:
     """Train a RUN in `out` for each number of topics, or go on with those that are unfinished.
 
@@ -46,32 +50,35 @@ def sweep(
         out: A new folder, or that of a sweep to go on with.
         topics: The numbers of topics to compare.
         settings: Those of every RUN, from `mist_dist.config.load_settings`.
+        seeds: With more than one, each number of topics is also trained under the next seeds.
 
     Returns:
         The table `topics, perplexity, npmi, diversity, recommended, run`, and the recommendation
-        with its rule. Both are also written in `out`, with a plot.
+        with its rule. Both are also written in `out`, with a plot. Several seeds add the column
+        `stability`, and each topic's own in `stability.csv`.
     """
+    require(1 <= seeds <= MOST_SEEDS, "--seeds", f"from 1 to {MOST_SEEDS}", seeds)
     require(len(topics) > 0, "--topics", "one or more numbers, as in 10,20,40", topics)
     models = {count: replace(settings.model, topics=count) for count in sorted(set(topics))}
     folder, settings = RunFolder(storage.absolute(out)), with_absolute_paths(settings)
     dataset = _dataset(storage.absolute(corpus), folder, settings)
     settings = replace(settings, data=dataset.summary.settings)
     sample, rows = dataset.sample(COHERENCE_TOKENS, settings.train.seed), []
-    name = settings.tracking.name or folder.name
+    name, stable = settings.tracking.name or folder.name, []
 
     with Tracker(settings.tracking, name, folder.tracking) as tracker:
         tracker.begin(flatten(settings) | {"model.topics": list(models)})
-        parent = tracker.run_id()
+        tracking = replace(settings.tracking, name=name, parent=tracker.run_id())
         for count, model in models.items():
-            child = RunFolder(storage.join(folder.url, f"{RUN_PREFIX}{count}"))
-            log.info(f"{count} topics: {'already trained' if child.finished else 'training'}")
-            if not child.finished:
-                tracking = replace(settings.tracking, name=f"{name}/{child.name}", parent=parent)
-                own = replace(settings, model=model, tracking=tracking)
-                run.train(str(dataset.url), child.url, own)
-            scores = _scores(child, sample)
+            own = replace(settings, model=model, tracking=tracking)
+            first, *others = (_trained(dataset, folder, own, repeat) for repeat in range(seeds))
+            scores = _scores(first, sample)
+            if others:
+                stable.append(stability(first, others, sample))
+                stable[-1].insert(0, "topics", count)
+                scores["stability"] = stable[-1]["stability"].mean()
             tracker.record_at(count, scores)
-            rows.append({"topics": count, **scores, "run": child.name})
+            rows.append({"topics": count, **scores, "run": f"{RUN_PREFIX}{count}"})
 
         table = pd.DataFrame(rows)
         best, advice = recommend(table)
@@ -81,6 +88,9 @@ def sweep(
             "sweep.html": comparison(table, best, RULE).to_html(config={"displaylogo": False}),
             "recommendation.txt": advice + "\n",
         }
+        if stable:
+            listed = pa.Table.from_pandas(pd.concat(stable), preserve_index=False)
+            files[STABILITY] = csv_bytes(listed).decode()
         for file, text in files.items():
             storage.write_bytes(storage.join(folder.url, file), text.encode())
             tracker.attach(file, text)
@@ -101,9 +111,23 @@ def recommend(table: pd.DataFrame) -> tuple[int, str]:
     return best, advice
 
 
-def _scores(child: RunFolder, sample: Documents) -> dict[str, float]:
+def _trained(dataset: Dataset, folder: RunFolder, settings: Settings, repeat: int) -> Fitted:
+    """The sweep's RUN for these settings, under the seed that comes `repeat` after theirs."""
+    topics, train = (
+        settings.model.topics,
+        replace(settings.train, seed=settings.train.seed + repeat),
+    )
+    name = f"{RUN_PREFIX}{topics}" + f"-seed-{train.seed}" * bool(repeat)
+    child = RunFolder(storage.join(folder.url, name))
+    log.info(f"{name}: {'already trained' if child.finished else 'training'}")
+    if not child.finished:
+        tracking = replace(settings.tracking, name=f"{settings.tracking.name}/{name}")
+        run.train(str(dataset.url), child.url, replace(settings, train=train, tracking=tracking))
+    return Fitted.load(child.url)
+
+
+def _scores(fitted: Fitted, sample: Documents) -> dict[str, float]:
     with phase("scoring the topics"):
-        fitted = Fitted.load(child.url)
         scores = evaluate(fitted, [sample])
     held_out = fitted.history[-1]["perplexity"]
     return {"perplexity": held_out, "npmi": scores["npmi"], "diversity": scores["diversity"]}

@@ -43,6 +43,7 @@ os.environ.update(
     AWS_ENDPOINT_URL=f"http://127.0.0.1:{S3_PORT}",
     GLOO_SOCKET_IFNAME="lo" if sys.platform == "linux" else "lo0",
     GOMP_SPINCOUNT="2000",  # by default idle threads spin, which crawls on a busy machine
+    HF_HUB_OFFLINE="1",
     MIST_TEST_BRAKE=str(SCRATCH / "brake"),
     MLFLOW_DISABLE_TELEMETRY="true",
     MLFLOW_MODEL_CATALOG_URI="",

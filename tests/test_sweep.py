@@ -97,3 +97,15 @@ def test_the_rule(perplexity, npmi, diversity, best, warning):
     found, advice = recommend(pd.DataFrame({"topics": [10, 20, 40], **scores}))
     assert found == best
     assert warning in advice if warning else "may be better" not in advice
+
+
+def test_seeds_tell_planted_topics_from_spare_ones(tmp_path, file, capsys):
+    options = ["--topics", "4,12", "--seeds", "2", "train.epochs=3", "tracking.enabled=false"]
+    assert main(["sweep", str(file), "--out", str(tmp_path / "out"), *options]) == 0
+    assert "trend_stability" in capsys.readouterr().out
+    each = pd.read_csv(tmp_path / "out" / "stability.csv")
+    planted, spare = (each[each["topics"] == count] for count in (4, 12))
+    assert planted["stability"].min() > 0.98 > 0.9 > spare["stability"].min()
+    assert planted["trend_stability"].min() > 0.8
+    means = pd.read_csv(tmp_path / "out" / "sweep.csv")["stability"].tolist()
+    assert means == pytest.approx([planted["stability"].mean(), spare["stability"].mean()])

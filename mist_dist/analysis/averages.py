@@ -24,6 +24,7 @@ class Averager:
     """
 
     def __init__(self, fitted: Fitted) -> None:
+        self._shown = fitted.shown
         self._prevalence, rng = fitted.network.prevalence, repeatable()
         weights = self._prevalence.weights
         noise = normal(rng, weights.mean.expand(DRAWS // 2, -1, -1))
@@ -62,4 +63,4 @@ class Averager:
         logits = torch.tensordot(features[:, used], self._weights[used], 1)
         moved = torch.tensordot(mass, (logits + residual.min().sqrt() * self._beyond).softmax(2), 1)
         draws = mean * moved / (mass @ shares) * (error * self._sampling).exp()
-        return draws / draws.sum(1, keepdim=True)
+        return self._shown.shares(draws / draws.sum(1, keepdim=True))

@@ -17,38 +17,48 @@ from mist_dist.training.fitted import Fitted
 UNDATED_LEVELS = (0.1, 0.3, 0.5, 0.7, 0.9)
 
 
-def document_shares(fitted: Fitted, documents: Documents) -> np.ndarray:
-    """(documents, topics). A document with no known words gets what its time and metadata say."""
+def document_shares(fitted: Fitted, passages: Documents, owners: np.ndarray) -> np.ndarray:
+    """(documents, topics) from their passages, as `Documents.cut` gives them.
 
-    def of_passages(passages: Documents) -> Tensor:
-        shares, empty = fitted.predictor.shares(passages), np.flatnonzero(passages.lengths == 0)
-        if len(empty):
-            shares[empty] = expected_shares(fitted, passages.take(empty))[0]
+    A document with no known words and no vector gets what its time and metadata say.
+    """
+
+    def of_passages(part: Documents) -> Tensor:
+        shares = fitted.predictor.shares(part)
+        if len(empty := np.setdiff1d(np.flatnonzero(part.lengths == 0), part.known_vectors()[0])):
+            shares[empty] = expected_shares(fitted.trained, part.take(empty))[0]
         return shares
 
-    return _averaged(fitted, documents, of_passages)
+    return fitted.shown.shares(_averaged(fitted, passages, owners, of_passages))
 
 
 def next_words(fitted: Fitted, documents: Documents) -> np.ndarray:
     """(documents, words): the distribution of one more word in each document."""
-    words = len(fitted.summary.vocabulary)
-    return _averaged(fitted, documents, lambda part: fitted.predictor.next_words(part, words))
+    words, cut = len(fitted.summary.vocabulary), documents.cut(fitted.summary.settings.passage)
+    return _averaged(fitted, *cut, lambda part: fitted.predictor.next_words(part, words))
+
+
+def share_columns(fitted: Fitted) -> list[str]:
+    return [f"topic_{topic}" for topic in fitted.shown.ids]
 
 
 def share_tables(fitted: Fitted, corpus: Any, **data: Any) -> Iterator[pa.Table]:
     """The table `id, time, topic_0, ...` in pieces, with a row for every input row, in order."""
     for encoded in encode(fitted.summary, corpus, **data):
-        shares = document_shares(fitted, encoded.documents)
-        topics = {f"topic_{topic}": column for topic, column in enumerate(shares.T)}
+        shares = document_shares(fitted, *encoded.passages())
+        topics = dict(zip(share_columns(fitted), shares.T, strict=True))
         yield pa.table({"id": encoded.ids, "time": encoded.times, **topics})
 
 
 def _averaged(
-    fitted: Fitted, documents: Documents, of_passages: Callable[[Documents], Tensor]
+    fitted: Fitted,
+    passages: Documents,
+    owners: np.ndarray,
+    of_passages: Callable[[Documents], Tensor],
 ) -> np.ndarray:
     """Average over each document's passages by length, and over the corpus's times if undated."""
-    passages, owners = documents.cut(fitted.summary.settings.passage)
-    weights = passages.lengths.clip(min=1) / documents.lengths.clip(min=1)[owners]
+    lengths = np.bincount(owners, passages.lengths.clip(min=1))
+    weights = passages.lengths.clip(min=1) / lengths[owners]
     if (undated := np.isnan(passages.times)).any():
         times = fitted.quantile_times(*UNDATED_LEVELS)
         copies = np.where(undated, len(times), 1)
@@ -62,8 +72,8 @@ def _averaged(
         filled[undated[chosen]] = np.tile(times, undated.sum())
         passages = replace(passages, times=filled)
     values = of_passages(passages).cpu()
-    if len(passages) == len(documents):
+    if len(passages) == len(lengths):
         return values.numpy()
     values *= torch.from_numpy(weights).float()[:, None]
-    totals = values.new_zeros(len(documents), values.shape[1])
+    totals = values.new_zeros(len(lengths), values.shape[1])
     return totals.index_add_(0, torch.from_numpy(owners), values).numpy()

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 import torch
 
 from mist_dist.analysis.averages import Averager
-from mist_dist.analysis.tables import long_table
+from mist_dist.analysis.tables import long_table, named
 from mist_dist.analysis.trends import banded
 from mist_dist.corpus.columns import as_text, is_list, spell, to_arrow
 from mist_dist.corpus.documents import Documents
@@ -44,10 +44,10 @@ def effects(fitted: Fitted, level: float = 0.9) -> pd.DataFrame:
         axes = {
             "feature": [column.name],
             "value": _labels(fitted, column, values),
-            "topic": range(fitted.topics),
+            "topic": fitted.shown.ids,
         }
         tables.append(long_table(axes, share=bands[0], lower=bands[1], upper=bands[2]))
-    return pd.concat(tables, ignore_index=True)
+    return named(fitted, pd.concat(tables, ignore_index=True))
 
 
 def _values(

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 from scipy import sparse
 
+from mist_dist.analysis.chances import TopicsAt
 from mist_dist.analysis.topics import READABLE, leading_words
 from mist_dist.corpus.documents import Documents
 from mist_dist.errors import InputError
@@ -22,7 +23,9 @@ def evaluate(fitted: Fitted, corpus: Iterable[Documents]) -> dict[str, float]:
     diversity: the share of distinct words among all topics' 25 most relevant.
     The last two are means over the quartiles of the training times.
     """
-    top = leading_words(fitted, fitted.quantile_times(0.25, 0.5, 0.75), 25, READABLE)[0]
+    times = fitted.quantile_times(0.25, 0.5, 0.75)[:, None]
+    top = leading_words(TopicsAt.of(fitted, np.arange(fitted.topics), times), 25, READABLE)[0]
+    top = top.reshape(len(times), fitted.topics, -1)
     pairs = CoOccurrence(top[..., :10], len(fitted.summary.vocabulary))
     rng, log_chance, tokens, rows = repeatable(), 0.0, 0, 0
     for documents in corpus:

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from mist_dist.analysis.tables import named
 from mist_dist.analysis.topics import leading_at
 from mist_dist.analysis.trends import require_times
 from mist_dist.model.changes.events import Event, find_events
@@ -27,7 +28,7 @@ def events(fitted: Fitted, most: int | None = None) -> pd.DataFrame:
     told = trend.first[np.where(found["kind"] == "fall", (start - 1).clip(min=0), peak)]
     words = leading_at(fitted, topic, told, WORDS) if len(found) else np.zeros((0, 0), object)
     columns = {
-        "topic": topic,
+        "topic": fitted.shown.ids[topic],
         "start": axis.show(trend.first[start]),
         "peak": axis.show(trend.times[peak]),
         "end": axis.show(trend.last[end]),
@@ -36,4 +37,4 @@ def events(fitted: Fitted, most: int | None = None) -> pd.DataFrame:
         "kind": found["kind"].to_numpy(str),
         "documents": found["documents"].to_numpy(np.float64).round().astype(np.int64),
     }
-    return pd.DataFrame(columns)
+    return named(fitted, pd.DataFrame(columns))

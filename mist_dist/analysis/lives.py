@@ -47,9 +47,13 @@ class Lives:
         total = self.written.cumsum(0)
         return self._ends[0][[(total < level * total[-1]).sum(0) for level in levels]]
 
+    def cells(self, grid: np.ndarray) -> np.ndarray:
+        """For each period, the place of the nearest of some ascending times."""
+        return np.searchsorted(grid[1:] / 2 + grid[:-1] / 2, self.times)
+
     def nearest(self, grid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The volume (grid,) and each topic's part of it (grid, topics) nearest each time."""
-        cells = np.searchsorted(grid[1:] / 2 + grid[:-1] / 2, self.times)
+        cells = self.cells(grid)
         written = np.zeros((len(grid), self.shares.shape[1]))
         np.add.at(written, cells, self.written)
         return np.bincount(cells, self.volume, len(grid)), written

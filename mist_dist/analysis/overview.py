@@ -31,7 +31,8 @@ def describe(fitted: Fitted) -> str:
     if len(grid) > 1:
         lines[0] += " Bars run from {} to {}.".format(*spelt(grid[0], grid[-1]))
     for topic in np.argsort(-lives.sizes, kind="stable"):
-        heading = f"Topic {topic:<3} {lives.sizes[topic]:5.1%}"
+        own = int(fitted.shown.ids[topic])
+        heading = f"Topic {own:<3} {lives.sizes[topic]:5.1%}"
         if len(grid) > 1:
             shares = lives.shares[:, topic]
             heading += "  " + "".join(
@@ -40,7 +41,8 @@ def describe(fitted: Fitted) -> str:
             heading += f"  peak {shares.max():.0%}, {spelt(lives.times[shares.argmax()])[0]}"
             if not lives.lifelong(topic):
                 heading += "; alive {} to {}".format(*spelt(*lives.spans[topic]))
-        lines.append(heading)
+        name = fitted.edits.names.get(own)
+        lines.append(heading + (f"  {printable(name)}" if name else ""))
         for when, row in dict(zip(spelt(*moments[:, topic]), words[:, topic], strict=True)).items():
             lines.append(f"    {f'{when}  ' if fitted.moves else ''}{printable(', '.join(row))}")
     return "\n".join(lines)

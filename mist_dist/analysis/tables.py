@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 from torch import Tensor
 
+from mist_dist.training.fitted import Fitted
+
 
 def long_table(axes: dict[str, Any], **values: Tensor | np.ndarray) -> pd.DataFrame:
     """One row for each cell of arrays whose axes have these names and labels, in that order."""
@@ -14,3 +16,11 @@ def long_table(axes: dict[str, Any], **values: Tensor | np.ndarray) -> pd.DataFr
     for name, cells in values.items():
         columns[name] = (cells.cpu().numpy() if isinstance(cells, Tensor) else cells).ravel()
     return pd.DataFrame(columns)
+
+
+def named(fitted: Fitted, table: pd.DataFrame) -> pd.DataFrame:
+    """With a column `name` after `topic`, if the model has names or has been edited."""
+    if fitted.edits.names or fitted.edits.homes:
+        names = {topic: fitted.shown.name(topic) for topic in fitted.shown.ids.tolist()}
+        table.insert(list(table).index("topic") + 1, "name", table["topic"].map(names).astype(str))
+    return table

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from mist_dist.analysis.averages import Averager
-from mist_dist.analysis.tables import long_table
+from mist_dist.analysis.tables import long_table, named
 from mist_dist.corpus.documents import Documents
 from mist_dist.errors import InputError, require
 from mist_dist.gp.wishart import centred_correlation
@@ -28,7 +28,8 @@ def share_draws(fitted: Fitted, documents: Documents) -> Tensor:
     """
     prevalence = fitted.network.prevalence
     expected = prevalence(documents)
-    return prevalence.draw(expected, repeatable(), DRAWS).softmax(2)[:, expected.sites]
+    draws = prevalence.draw(expected, repeatable(), DRAWS).softmax(2)
+    return fitted.shown.shares(draws)[:, expected.sites]
 
 
 def expected_shares(
@@ -75,8 +76,9 @@ def trends(
             "observed": np.pad(observed, (added, (0, 0)), constant_values=np.nan).T,
             "documents": np.tile(np.pad(documents, added).round().astype(np.int64), fitted.topics),
         }
-    axes = {"topic": range(fitted.topics), "time": fitted.summary.axis.show(times)}
-    return long_table(axes, share=bands[0].T, lower=bands[1].T, upper=bands[2].T, **counted)
+    axes = {"topic": fitted.shown.ids, "time": fitted.summary.axis.show(times)}
+    table = long_table(axes, share=bands[0].T, lower=bands[1].T, upper=bands[2].T, **counted)
+    return named(fitted, table)
 
 
 def require_times(fitted: Fitted, answer: str) -> None:
@@ -149,6 +151,10 @@ def correlations(fitted: Fitted, at: Any = None) -> pd.DataFrame:
     if network.wishart is None:
         raise InputError("this model was trained with model.correlations=false")
     covariance = network.wishart(network.plan.timeline.scaled(times).to(network.device))
-    topics = range(fitted.topics)
+    topics = fitted.shown.ids
+    if fitted.edits.homes:  # a merged topic's logit moves as the mean of its members' does
+        sizes = fitted.shown.members * fitted.trained.census.sizes[:, None]
+        means = covariance.new_tensor(sizes / sizes.sum(0))
+        covariance = means.T @ covariance @ means
     axes = {"time": fitted.summary.axis.show(times), "topic": topics, "other": topics}
-    return long_table(axes, correlation=centred_correlation(covariance))
+    return named(fitted, long_table(axes, correlation=centred_correlation(covariance)))

@@ -10,6 +10,7 @@ import pyarrow as pa
 from torch import Tensor
 
 from mist_dist.analysis.documents import UNDATED_LEVELS
+from mist_dist.analysis.tables import named
 from mist_dist.analysis.trends import expected_shares
 from mist_dist.corpus.documents import Documents
 from mist_dist.corpus.encoding import encode
@@ -39,11 +40,12 @@ def predicted_shares(
     for encoded in encode(summary, source, needs_time=needs_time, needs_text=False, **layout):
         bands = _bands(fitted, encoded.documents, level).flatten(1).cpu().numpy()
         rows, empty = np.repeat(np.arange(len(encoded.ids)), topics), False
+        names = named(fitted, pd.DataFrame({"topic": fitted.shown.ids}))
         yield pa.table(
             {
                 "id": encoded.ids.take(rows),
                 "time": encoded.times.take(rows),
-                "topic": np.tile(np.arange(topics), len(encoded.ids)),
+                **{name: np.tile(names[name], len(encoded.ids)) for name in names},
                 **dict(zip(("share", "lower", "upper"), bands, strict=True)),
             }
         )

@@ -8,8 +8,9 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from mist_dist.analysis.chances import TopicsAt
 from mist_dist.analysis.lives import Lives
-from mist_dist.analysis.tables import long_table
+from mist_dist.analysis.tables import long_table, named
 from mist_dist.analysis.trends import banded
 from mist_dist.errors import InputError, require
 from mist_dist.model.noise import normal
@@ -65,7 +66,7 @@ def nearest_words(fitted: Fitted, word: str, top: int = 10) -> pd.DataFrame:
 def word_trajectory(
     fitted: Fitted,
     word: str,
-    topic: int | None = None,
+    topic: int | str | None = None,
     at: Any = None,
     by: str | None = None,
     level: float = 0.9,
@@ -77,35 +78,41 @@ def word_trajectory(
     normaliser linear in the trajectory.
     """
     network, ids, lives = fitted.network, word_ids(fitted, [word]), Lives(fitted)
-    row, features = fitted.source.rows(ids).to(network.device), fitted.features(ids)[0]
-    topic = _main_topic(fitted, lives, ids) if topic is None else topic
-    require(0 <= topic < fitted.topics, "topic", f"from 0 to {fitted.topics - 1}", topic)
+    row, features = fitted.source.rows(ids).to(network.device), fitted.features(ids)
+    place = (
+        int(uses_by_topic(fitted, lives, ids).argmax())
+        if topic is None
+        else fitted.shown.place(topic)
+    )
     times = (
         fitted.time_grid(at, by)
         if at is not None or by
-        else trajectory_grid(fitted, lives, ids[0], topic)
+        else trajectory_grid(fitted, lives, ids[0], place)
     )
 
-    direction = network.topic_directions(times)[:, topic]
-    normaliser, typical = fitted.log_normalisers(direction, times), 0 * direction
-    for _, block, logits in fitted.logits(direction, times):
-        typical += exp_(logits.sub_(normaliser[:, None])) @ block
-    logs = fitted.sharpened(direction @ features[:, None], ids, times)[:, 0] - normaliser
+    view = TopicsAt.of(fitted, place, times).normalised()
+    typical = 0 * view.directions
+    for block, theirs in view.features():
+        typical += exp_(view.member_logits(block, theirs)) @ theirs
+    logs = view.member_logits(ids, features)[:, 0]
 
     rng = repeatable()
-    drawn = torch.stack([network.topic_directions(times, rng)[:, topic] for _ in range(DRAWS)])
+    drawn = torch.stack(
+        [network.topic_directions(times, rng)[view.cells, view.topics] for _ in range(DRAWS)]
+    )
     mean, log_sd, _ = network.words.parts(row.expand(DRAWS, -1))
     # Training narrows q(h) by its temperature. Models without factors keep that, as released.
     spread = log_sd.exp() / (network.plan.temperature**0.5 if fitted.factors else 1)
     embedded = network.words.embed(mean + spread * normal(rng, mean))
     unusual = embedded[:, None] - typical[:, Feature.EMBEDDING]
     noise = (unusual * drawn[..., Wide.DIRECTION]).sum(2)
-    noise += noise.new_tensor(_own_doubt(fitted, ids[0], times)) * normal(rng, noise[:, :1])
+    noise += noise.new_tensor(_own_doubt(fitted, ids[0], view.times)) * normal(rng, noise[:, :1])
     noise -= noise.logsumexp(0) - np.log(DRAWS)
-    chances = (logs + noise).exp()
+    chances = view.mixed((logs + noise).exp().T).T
     probability, lower, upper = banded(chances, level).clamp(max=1)
-    axes = {"topic": [topic], "time": fitted.summary.axis.show(times), "word": [word]}
-    return long_table(axes, probability=probability, lower=lower, upper=upper)
+    shown = fitted.summary.axis.show(times)
+    axes = {"topic": fitted.shown.ids[[place]], "time": shown, "word": [word]}
+    return named(fitted, long_table(axes, probability=probability, lower=lower, upper=upper))
 
 
 def trajectory_grid(fitted: Fitted, lives: Lives, word: int, topic: int) -> np.ndarray:
@@ -122,16 +129,17 @@ def trajectory_grid(fitted: Fitted, lives: Lives, word: int, topic: int) -> np.n
     return fitted.rounded(grid.clip(*lives.spans[topic]))
 
 
-def _main_topic(fitted: Fitted, lives: Lives, ids: np.ndarray) -> int:
-    """The topic that has written the word most often."""
-    grid = fitted.time_grid(points=COARSE_POINTS)
-    directions = fitted.network.topic_directions(grid)
-    logs = directions @ fitted.features(ids)[0] - fitted.source.log_normalisers(
-        fitted.network.words, directions
-    )
-    cells = np.searchsorted(grid[1:] / 2 + grid[:-1] / 2, lives.times)
-    factors = np.exp(fitted.factors.at(ids, lives.times))[:, None] if fitted.factors else 1
-    return int((lives.written * factors * logs.exp().cpu().numpy()[cells]).sum(0).argmax())
+def uses_by_topic(fitted: Fitted, lives: Lives, ids: np.ndarray) -> np.ndarray:
+    """(words, topics): the share of the corpus that is each word, written by each topic."""
+    grid, network = fitted.time_grid(points=COARSE_POINTS), fitted.network
+    directions = network.topic_directions(grid)
+    normalisers = fitted.source.log_normalisers(network.words, directions)
+    chances = (directions @ fitted.features(ids).T - normalisers[..., None]).exp().cpu().numpy()
+    trained = Lives(fitted.trained) if fitted.edits.homes else lives
+    factors = np.exp(fitted.factors.at(ids[:, None], trained.times)) if fitted.factors else 1
+    written = np.broadcast_to(factors, (len(ids), len(trained.times)))
+    uses = np.einsum("wt,tk,tkw->wk", written, trained.written, chances[trained.cells(grid)])
+    return fitted.shown.totals(uses)
 
 
 def _own_doubt(fitted: Fitted, word: int, times: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ import json
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from importlib.resources import files
+from io import BytesIO
 from typing import TYPE_CHECKING, Any
 
 from mist_dist import storage
@@ -30,6 +31,8 @@ LAYOUT_KEYS = (
     "date_format",
     "day_first",
     "links",
+    "vectors",
+    "encoder",
 )
 
 
@@ -73,15 +76,20 @@ def job(args: Namespace) -> int:
 
 
 def sweep(args: Namespace) -> None:
-    from mist_dist.sweep import sweep
+    import pandas as pd
 
-    counts = args.topics.split(",")
+    from mist_dist.sweep import STABILITY, sweep
+
+    settings = load_settings(args.config, args.settings)
+    counts = (str(settings.model.topics) if args.topics is None else args.topics).split(",")
     listed = all(count.strip().isdecimal() for count in counts)
     require(listed, "--topics", "numbers such as 10,20,40", args.topics)
-    settings = load_settings(args.config, args.settings)
-    table, recommendation = sweep(args.corpus, args.out, list(map(int, counts)), settings)
+    table, advice = sweep(args.corpus, args.out, list(map(int, counts)), settings, args.seeds)
+    if args.seeds > 1:
+        each = pd.read_csv(BytesIO(storage.read_bytes(storage.join(args.out, STABILITY))))
+        output.emit(each[each["topics"].isin(table["topics"][table["recommended"]])], None)
     output.emit(table, None)
-    print(recommendation)
+    print(advice)
 
 
 def topics(args: Namespace) -> None:

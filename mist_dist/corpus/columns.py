@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from mist_dist.errors import InputError
 
 NO_TEXT = pa.scalar(None, pa.string())
+VECTORS = pa.large_list(pa.float32())
 NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 MISSING = pa.array(
     [

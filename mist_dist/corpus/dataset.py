@@ -132,6 +132,8 @@ def digest(documents: Documents) -> str:
         state.update(np.ascontiguousarray(array).data)
     for values in [] if documents.metadata is None else documents.metadata.columns:
         _hash_text(state, as_text(to_arrow(values)))
+    for array in () if documents.vectors is None else documents.known_vectors():
+        state.update(array.tobytes())
     return state.hexdigest()
 
 

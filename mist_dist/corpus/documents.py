@@ -1,12 +1,13 @@
 """Ragged batches of word ids."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 
+from mist_dist.corpus.columns import VECTORS
 from mist_dist.corpus.ragged import from_lists, offsets_of, positions, to_lists
 
 
@@ -26,6 +27,7 @@ class Documents:
     times: np.ndarray
     sources: np.ndarray
     metadata: pa.Table | None = None  # one row per document, when features or links are used
+    vectors: pa.Array | None = None  # a list of float32 for each document, or null
 
     def __len__(self) -> int:
         return len(self.times)
@@ -33,6 +35,22 @@ class Documents:
     @cached_property
     def lengths(self) -> np.ndarray:
         return np.diff(self.offsets)
+
+    def known_vectors(self) -> tuple[np.ndarray, np.ndarray]:
+        """The positions of the documents that have a vector, and those vectors as a matrix."""
+        vectors = self.vectors or pa.nulls(0, VECTORS)
+        places, values = (
+            np.flatnonzero(vectors.is_valid().to_numpy(False)),
+            vectors.flatten().to_numpy(),
+        )
+        return places, values.reshape(len(places), len(values) // max(1, len(places)))
+
+    def with_vectors(self, places: np.ndarray, vectors: pa.Array) -> "Documents":
+        """The same documents, of which those at `places` now have these vectors."""
+        order = np.arange(len(self))
+        order[places] = len(self) + np.arange(len(places))
+        old = self.vectors or pa.nulls(len(self), VECTORS)
+        return replace(self, vectors=pa.concat_arrays([old, vectors]).take(order))
 
     def take(self, chosen: np.ndarray) -> "Documents":
         """The documents at the `chosen` positions, in that order."""
@@ -52,7 +70,7 @@ class Documents:
     def keep_tokens(self, kept: np.ndarray) -> "Documents":
         """The same documents with only the tokens marked in the (tokens,) mask `kept`."""
         offsets = offsets_of(kept)[self.offsets]
-        return Documents(self.words[kept], offsets, self.times, self.sources, self.metadata)
+        return replace(self, words=self.words[kept], offsets=offsets)
 
     def cut(self, passage: int) -> tuple["Documents", np.ndarray]:
         """Cut n tokens into max(1, n // passage) near-equal passages; 0 cuts nothing.
@@ -79,12 +97,14 @@ class Documents:
         if len(parts) == 1:
             return parts[0]
         tables = [part.metadata for part in parts if part.metadata is not None]
+        vectors = [part.vectors or pa.nulls(len(part), VECTORS) for part in parts]
         return Documents(
             np.concatenate([part.words for part in parts]),
             offsets_of(np.concatenate([part.lengths for part in parts])),
             np.concatenate([part.times for part in parts]),
             np.concatenate([part.sources for part in parts]),
             pa.concat_tables(tables).combine_chunks() if tables else None,
+            pa.concat_arrays(vectors) if any(part.vectors is not None for part in parts) else None,
         )
 
     def to_table(self) -> pa.Table:
@@ -97,6 +117,8 @@ class Documents:
         if self.metadata is not None:
             fields = [column.combine_chunks() for column in self.metadata.columns]
             columns["metadata"] = pa.StructArray.from_arrays(fields, self.metadata.column_names)
+        if self.vectors is not None:
+            columns["vector"] = self.vectors
         return pa.table(columns)
 
     @staticmethod
@@ -106,9 +128,14 @@ class Documents:
         if "metadata" in table.column_names:
             metadata = pa.Table.from_struct_array(table["metadata"].combine_chunks())
         times, sources = (np.array(table[name]) for name in ("time", "source"))
-        return Documents(np.array(words), offsets, times, sources, metadata)
+        vectors = None
+        if "vector" in table.column_names:
+            vectors = table["vector"].combine_chunks().cast(VECTORS)
+        return Documents(np.array(words), offsets, times, sources, metadata, vectors)
 
     def _regroup(self, words: np.ndarray, offsets: np.ndarray, origins: np.ndarray) -> "Documents":
-        """New documents, each with the time, source and metadata of the one at `origins`."""
+        """New documents, each with the time, source and so on of the one at `origins`."""
         metadata = None if self.metadata is None else self.metadata.take(origins)
-        return Documents(words, offsets, self.times[origins], self.sources[origins], metadata)
+        vectors = None if self.vectors is None else self.vectors.take(origins)
+        times, sources = self.times[origins], self.sources[origins]
+        return Documents(words, offsets, times, sources, metadata, vectors)

@@ -11,17 +11,19 @@ import pyarrow as pa
 
 from mist_dist.corpus.columns import matches
 from mist_dist.corpus.documents import Documents
+from mist_dist.corpus.excerpts import Quotable, with_encoded
 from mist_dist.corpus.ragged import offsets_of
 from mist_dist.corpus.read.ids import IdCheck, without_ids
 from mist_dist.corpus.read.links import NewLinks, read_links
 from mist_dist.corpus.read.sources import InMemory, column, for_source, read_rows
 from mist_dist.corpus.summary import FEWEST_JUDGED, CorpusSummary, to_documents
+from mist_dist.corpus.text.encoder import ENCODED_CHARACTERS
 from mist_dist.corpus.text.rows import tokenize_rows
 from mist_dist.corpus.text.tokens import Tokens
 from mist_dist.corpus.values.dates import day_orders
 from mist_dist.corpus.values.labels import blank_labels
 from mist_dist.errors import InputError, require_choice
-from mist_dist.progress import Progress
+from mist_dist.progress import Progress, log
 from mist_dist.settings.data import DataSettings
 
 OF_ONE_FILE = "encoding", "format", "sheet"  # settings that a new file does not inherit
@@ -33,7 +35,22 @@ class Encoded:
 
     ids: pa.Array  # the user's, or else row numbers
     times: pa.Array  # as the user gave them; nulls where there are none
-    documents: Documents  # uncut, without unknown words; a missing time is NaN
+    text: Quotable
+    encoder: str | None
+
+    @property
+    def documents(self) -> Documents:
+        """Uncut, without unknown words. A missing time is NaN."""
+        return self.text.documents
+
+    def passages(self) -> tuple[Documents, np.ndarray]:
+        """With the encoder's vectors if there is one, and the position of each one's document."""
+        passages, owners = self.text.cut
+        if self.encoder:
+            excerpts = self.text.excerpts(np.arange(len(passages)), ENCODED_CHARACTERS)
+            report = partial(Progress(), "encoding passages")
+            passages = with_encoded(passages, excerpts, self.encoder, report=report)
+        return passages, owners
 
 
 def encode(
@@ -59,7 +76,7 @@ def encode(
     needs_time = summary.needs_time if needs_time is None else needs_time
     given = source.links if isinstance(source, InMemory) else None
     links = _new_links(summary, overrides.get("links") if given is None else given, settings)
-    progress, done, found, known, wordless = Progress(), 0, 0, 0, 0
+    progress, done, found, known, wordless, with_vectors = Progress(), 0, 0, 0, 0, 0
     for rows in _rows(source, settings, needs_time, needs_text):
         progress("scoring rows", done := done + len(rows))
         ids, times = column(rows, "id"), column(rows, "time")
@@ -71,18 +88,25 @@ def encode(
         found += len(tokens.codes)
         if not found and tokens.text is not None:
             wordless += int(matches(tokens.text, r"\S").sum())
-        codes, offsets = _unstamped(tokens, summary.boilerplate)
+        kept = _unstamped(tokens, summary.boilerplate)
+        codes, offsets = tokens.codes[kept], offsets_of(kept)[tokens.offsets]
         word_ids = summary.vocabulary.lookup(tokens.words)
         documents = to_documents(rows, codes, offsets, word_ids, axis, types)
+        summary.require_fitting(vectors := documents.known_vectors()[1])
+        with_vectors += len(vectors)
         known += len(documents.words) + len(tokens.codes) - len(codes)
         if links:
             linked = links.attach(documents.metadata, has_ids=ids is not None)
             documents = replace(documents, metadata=linked)
+        starts = None if tokens.starts is None else tokens.starts[kept][word_ids[codes] >= 0]
         yield Encoded(
             column(rows, "row") if ids is None else ids,
             pa.nulls(len(rows)) if times is None else times,
-            documents,
+            Quotable(documents, settings.passage, summary.vocabulary.words, tokens.text, starts),
+            settings.encoder,
         )
+    if found and summary.vector_size and not (with_vectors or settings.encoder):
+        log.warning("The model was trained with vectors. This input has none, so words alone count")
     if wordless >= FEWEST_JUDGED and not found:
         raise InputError(
             f"none of the {done:,} rows has a word in {settings.text!r}: see data.text"
@@ -110,13 +134,12 @@ def _rows(
     return iter(pieces) if check.usable() else map(without_ids, pieces)
 
 
-def _unstamped(tokens: Tokens, boilerplate: pa.Table) -> tuple[np.ndarray, np.ndarray]:
-    """The codes and offsets that remain without the sentences that training set aside."""
+def _unstamped(tokens: Tokens, boilerplate: pa.Table) -> np.ndarray:
+    """A mask of the tokens outside the sentences that training set aside."""
     if tokens.sentences is None or not len(boilerplate):
-        return tokens.codes, tokens.offsets
+        return np.ones(len(tokens.codes), bool)
     stamped = np.isin(tokens.sentence_keys(), boilerplate["key"].to_numpy())
-    kept = np.repeat(~stamped, np.diff(tokens.sentences))
-    return tokens.codes[kept], offsets_of(kept)[tokens.offsets]
+    return np.repeat(~stamped, np.diff(tokens.sentences))
 
 
 def _new_links(summary: CorpusSummary, given: Any, settings: DataSettings) -> NewLinks | None:

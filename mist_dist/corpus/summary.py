@@ -36,7 +36,8 @@ class CorpusSummary:
     """
     Attributes:
         readers: Of the tables that are read when asked for: always `sample`, and if there is one
-            `dropped`, `boilerplate`, `links` with `ids`, and a count matrix's `columns`.
+            `dropped`, `boilerplate`, `links` with `ids`, a count matrix's `columns`, and
+            `vectors`, a sample of the passages that have one.
         coverage: The share of the corpus's tokens that are of words in the vocabulary.
     """
 
@@ -51,6 +52,7 @@ class CorpusSummary:
     feature_types: dict[str, FeatureType] = field(default_factory=dict)
     needs_time: bool = True
     coverage: float = 1.0
+    vector_size: int = 0
     _tables: dict[str, pa.Table] = field(default_factory=dict, init=False)
 
     def table(self, name: str) -> pa.Table:
@@ -100,7 +102,7 @@ class CorpusSummary:
             blank = sample.metadata.set_column(0, "id", pa.repeat("", len(sample)))
             sample = replace(sample, metadata=blank)
         stamped = self.boilerplate
-        tables = {name: self.table(name) for name in self.readers} | {
+        tables = {name: self.table(name) for name in self.readers.keys() - {"vectors"}} | {
             "sample": sample.keep_tokens(np.zeros(len(sample.words), bool)).to_table(),
             "boilerplate": stamped.set_column(2, "words", pa.nulls(len(stamped), pa.string())),
         }
@@ -127,6 +129,14 @@ class CorpusSummary:
                 "for a count matrix give the words of its columns as vocabulary="
             )
 
+    def require_fitting(self, vectors: np.ndarray) -> None:
+        """Refuse new input's matrix of vectors, unless they are like those of training."""
+        if len(vectors) and vectors.shape[1] != self.vector_size:
+            had = self.vector_size or "none: it was trained without vectors"
+            raise InputError(
+                f"these vectors have {vectors.shape[1]} numbers, and the model's had {had}"
+            )
+
     def save(self, url: str) -> None:
         """Write into the folder `url`, with summary.json last."""
         self.vocabulary.save(storage.join(url, "vocabulary.parquet"))
@@ -144,6 +154,7 @@ class CorpusSummary:
             "passages": self.passages,
             "tokens": self.tokens,
             "coverage": self.coverage,
+            "vector_size": self.vector_size,
             "time_quantiles": self.time_quantiles.tolist(),
             "distinct_times": None if self.distinct_times is None else self.distinct_times.tolist(),
         }
@@ -170,6 +181,7 @@ class CorpusSummary:
             types,
             facts["needs_time"],
             facts["coverage"],
+            facts.get("vector_size", 0),
         )
 
 
@@ -199,5 +211,6 @@ def to_documents(
     )
     metadata = None if types is None else metadata_of(rows, types)
     sources = np.array(rows["row"])
-    documents = Documents(ids.take(codes), offsets, np.array(times), sources, metadata)
+    vectors = column(rows, "vector")
+    documents = Documents(ids.take(codes), offsets, np.array(times), sources, metadata, vectors)
     return documents if ids.min(initial=0) >= 0 else documents.keep_tokens(documents.words >= 0)

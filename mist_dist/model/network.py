@@ -5,13 +5,14 @@ import torch
 from torch import Tensor, nn
 
 from mist_dist.corpus.documents import Documents
+from mist_dist.devices import fastest_precision
 from mist_dist.gp.wishart import WishartProcess
 from mist_dist.model.anchors import Anchors
+from mist_dist.model.guide import Guide
 from mist_dist.model.indices import MicroBatch, Slots, TokenIndex
 from mist_dist.model.likelihood.base import Globals
 from mist_dist.model.likelihood.mixture import Mixture
 from mist_dist.model.likelihood.product import SPREAD, TYPICALITY, Product
-from mist_dist.model.likelihood.softmax import fastest_precision
 from mist_dist.model.noise import normal
 from mist_dist.model.plan import Plan
 from mist_dist.model.prevalence.combinations import MetadataDesign
@@ -52,6 +53,9 @@ class Network(nn.Module):
         moving = Trajectories if settings.word_sharing else SeparateTrajectories
         self.topics = moving(topics, self.words.size, drift)
         self.anchors = Anchors(len(timeline.grid), topics) if plan.anchored else None
+        self.guide = Guide(
+            topics, settings.focus or 0, plan.keywords, plan.vector_size, plan.guided_words
+        )
         self.prevalence = Prevalence(topics, _design(plan))
 
         precision = fastest_precision(plan.train.precision, device)
@@ -108,6 +112,8 @@ class Network(nn.Module):
         statistics["passages"] = batch.slots.total(torch.ones_like(fit.shares[:, 0]))
         if isinstance(self.likelihood, Product):
             statistics["typical"] = fit.shares.pow(TYPICALITY).T @ fit.shares
+        if self.guide.size:
+            statistics["vectors"] = fit.shares.T @ self.guide.directions(batch.documents)
         return fit.objective + prevalence, statistics
 
     def empty_statistics(self) -> Statistics:
@@ -119,6 +125,8 @@ class Network(nn.Module):
         }
         if isinstance(self.likelihood, Product):
             shapes["typical"] = (topics, topics)
+        if self.guide.size:
+            shapes["vectors"] = (topics, self.guide.size)
         return {name: torch.zeros(shape, device=self.device) for name, shape in shapes.items()}
 
     def penalty(self) -> Tensor:
@@ -141,6 +149,8 @@ class Network(nn.Module):
         centred = features - weights @ features
         self.topics.fit_covariance(self.grid, statistics["tokens"], centred.T * weights @ centred)
         self.prevalence.refresh(statistics)
+        if self.guide.size:
+            self.guide.refresh(statistics["vectors"])
         if self.wishart:
             self.wishart.fit_covariance(self.grid, statistics["passages"])
             self.likelihood.refresh(self.wishart(self.grid))
@@ -195,6 +205,7 @@ class Network(nn.Module):
             expected,
             covariance,
             self.anchors,
+            self.guide,
         )
 
 

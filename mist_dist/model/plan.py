@@ -1,13 +1,14 @@
 """The settings a run really uses: the user's, with the rest chosen from the corpus."""
 
 import math
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, TypeVar
 
 import numpy as np
 
 from mist_dist.corpus.stretches import Stretches
 from mist_dist.corpus.summary import CorpusSummary
+from mist_dist.model.keywords import keyword_ids
 from mist_dist.model.prevalence.planning import plan_metadata
 from mist_dist.model.timeline import Timeline, spread_points, without_strays
 from mist_dist.parallel.table import Row
@@ -15,11 +16,16 @@ from mist_dist.settings.model import ModelSettings, TrainSettings
 from mist_dist.storage.formats import require_format
 
 FORMAT = 2
+LATER_FIELDS = {"keywords", "vector_size", "cautious", "guided_words"}  # which format 1 lacks
 Value = TypeVar("Value")
 
 # The dense rate, the word rate and the drawn words. The product's gradients are noisier.
 MIXTURE_STEP, PRODUCT_STEP = (0.07, 0.2, 512), (0.03, 0.1, 1024)
 GLIMPSE_STEPS = 200  # see `_is_glimpse`
+FEWEST_STARTS, MOST_STARTS, STEPS_PER_START = 4, 32, 10  # see `_starts`
+MOST_VOTES = 1300  # starts × topics
+CLUSTERED_STEPS, CLUSTERED_PASSAGES = 100, 5  # the fewest steps, and passages for each topic
+FOCUS, GUIDED_CELLS = 0.3, 1_000_000  # words × topics
 CALM_TOPICS = 60  # with more, each has few tokens in a step, and the rates are lowered
 FEWEST_TIMES, USUAL_FEWEST_TIMES, MOST_TIMES = 4, 8, 24  # of the default grid
 STEPS_PER_TIME = 10  # that a run needs to resolve a grid time
@@ -43,6 +49,10 @@ class Plan:
     train: TrainSettings
     timeline: Timeline
     metadata: dict[str, Any] | None = None  # how columns and links become kernel inputs
+    keywords: list[list[int]] = field(default_factory=list)  # word ids, for the first topics
+    vector_size: int = 0
+    cautious: bool = False  # the product shows the harmonic mean of a word's posterior chance
+    guided_words: int = 0  # the commonest, for which the guide keeps what the start found
 
     @property
     def latent_size(self) -> int:
@@ -86,9 +96,10 @@ class Plan:
     @staticmethod
     def from_json(stored: dict[str, Any]) -> "Plan":
         require_format("the model", stored["format"], FORMAT)
-        older = {"anchors": False, "change_points": False}  # format 1 had neither
+        older = {"anchors": False, "change_points": False, "focus": 0}  # format 1 had none
         model, train = ModelSettings(**older | stored["model"]), TrainSettings(**stored["train"])
-        return Plan(model, train, Timeline(**stored["timeline"]), stored["metadata"])
+        guide = {key: stored[key] for key in stored.keys() & LATER_FIELDS}
+        return Plan(model, train, Timeline(**stored["timeline"]), stored["metadata"], **guide)
 
 
 def make_plan(
@@ -118,14 +129,31 @@ def make_plan(
     span = float(np.ptp(stretches.closed_up(quantiles))) or 1.0
     timeline = replace(Timeline(float(quantiles[0]), span, *points), stretches=stretches.ends)
     usual = not _is_glimpse(summary, train)
+    train = replace(train, starts=_starts(summary, model, train))
     model = replace(
         model,
         time_grid=grid,
         latent_size=_latent_size(model, timeline),
         anchors=usual if model.anchors is None else model.anchors,
         change_points=usual if model.change_points is None else model.change_points,
+        focus=FOCUS * (bool(train.starts) and not product) if model.focus is None else model.focus,
     )
-    return Plan(model, train, timeline, plan_metadata(summary, model))
+    metadata, keywords = plan_metadata(summary, model), keyword_ids(summary, model.keywords)
+    guided = min(len(summary.vocabulary), GUIDED_CELLS // model.topics) if model.focus else 0
+    return Plan(model, train, timeline, metadata, keywords, summary.vector_size, product, guided)
+
+
+def _starts(summary: CorpusSummary, model: ModelSettings, train: TrainSettings) -> int:
+    """The clusterings take about a third of a run. Keywords and vectors act only through them."""
+    guided, steps = bool(model.keywords or summary.vector_size), _steps(summary, train)
+    if train.starts is not None:
+        return max(train.starts, guided)
+    if not guided and (
+        steps < CLUSTERED_STEPS or summary.passages < CLUSTERED_PASSAGES * model.topics
+    ):
+        return 0
+    affordable = max(FEWEST_STARTS, steps / STEPS_PER_START)
+    return int(max(1, min(MOST_STARTS, affordable, MOST_VOTES / model.topics)))
 
 
 def _is_glimpse(summary: CorpusSummary, train: TrainSettings) -> bool:

@@ -10,6 +10,7 @@ from mist_dist import storage
 from mist_dist.config import SHAPING, flatten
 from mist_dist.corpus.dataset import Dataset
 from mist_dist.corpus.read.listing import CorpusFiles
+from mist_dist.corpus.text.encoder import located
 from mist_dist.errors import InputError
 from mist_dist.progress import phase
 from mist_dist.settings import Settings
@@ -109,9 +110,10 @@ class Recipe:
 def with_absolute_paths(settings: Settings) -> Settings:
     """For workers and jobs, which have working directories of their own."""
     links, embeddings = settings.data.links, settings.model.embeddings
+    encoder = located(settings.data.encoder)
     return replace(
         settings,
-        data=replace(settings.data, links=links and storage.absolute(links)),
+        data=replace(settings.data, links=links and storage.absolute(links), encoder=encoder),
         model=replace(settings.model, embeddings=embeddings and storage.absolute(embeddings)),
     )
 

@@ -4,7 +4,9 @@ from dataclasses import replace
 
 from mist_dist.config import chosen
 from mist_dist.corpus.dataset import Dataset
+from mist_dist.model.keywords import unknown_keywords
 from mist_dist.parallel.group import Group
+from mist_dist.progress import log
 from mist_dist.service.resources import require_memory
 from mist_dist.settings import Settings
 from mist_dist.training.checkpoint import Checkpoint
@@ -32,5 +34,7 @@ def build_trainer(
     needed = estimate_memory(summary, settings.model, settings.train, group.size, on_gpu)
     require_memory(needed, group, workers_here)
     trainer = Trainer(dataset, settings.model, settings.train, group, saved, base)
+    if group.rank == 0 and (message := unknown_keywords(trainer.summary, settings.model.keywords)):
+        log.warning(message)
     plan, trainer.given = trainer.plan, base.given if base else chosen(settings)
     return trainer, replace(settings, data=summary.settings, model=plan.model, train=plan.train)

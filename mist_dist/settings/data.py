@@ -26,6 +26,10 @@ class DataSettings:
     list_separators: dict[str, str] = field(default_factory=dict)  # {authors: ";"}
     links: str | None = None  # a file with columns source and target
 
+    vectors: str | None = None  # a column with a vector for each document
+    encoder: str | None = None  # a sentence-transformers model that makes them, by name or folder
+    vector_sample: int = 32_000  # passages whose vectors training starts from, and that it encodes
+
     format: str | None = None  # of files whose names do not tell, and of .txt files
     encoding: str = "utf-8"
     sheet: str | None = None  # of a workbook; by default all that have the wanted columns
@@ -36,6 +40,7 @@ class DataSettings:
     language: str = "auto"  # whose stop words to drop: auto, none, or codes such as en,fr
     stop_words: list[str] = field(default_factory=list)  # dropped as well
     keep_words: list[str] = field(default_factory=list)  # kept although they are stop words
+    lemmas: bool = False  # count a word's inflections as one
     phrases: int = 1  # also count runs of up to this many adjacent words
     boilerplate: str = "drop"  # or keep: sentences that are stamped on many rows
 
@@ -57,7 +62,7 @@ class DataSettings:
         for name, separator in self.list_separators.items():
             require(name in self.features, "a key of data.list_separators", "a feature", name)
             require(bool(separator), f"data.list_separators.{name}", "some text", separator)
-        for key in "min_df", "max_words":
+        for key in "min_df", "max_words", "vector_sample":
             count = getattr(self, key)
             whole = count is None or (count >= 1 and count % 1 == 0)
             require(whole, f"data.{key}", "a whole number, at least 1", count)

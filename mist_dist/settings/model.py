@@ -1,7 +1,7 @@
 """Settings of the model and of its training. `None` means chosen from the corpus."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from mist_dist.errors import require, require_choice
 
@@ -27,6 +27,9 @@ class ModelSettings:
     prevalence_kernel: str = "matern32"
     prevalence_knots: int = 64  # 0 keeps prevalence still
     kernel: str | None = None  # prevalence over metadata, as in "rq(time) + president"
+
+    keywords: dict[str, list[str]] = field(default_factory=dict)  # {trade: [tariff, tariffs]}
+    focus: float | None = None  # how far a short text's shares lean to its main topic
 
     anchors: bool | None = None  # keep each topic to its subject
     change_points: bool | None = None  # let shares and words change sharply
@@ -54,6 +57,17 @@ class ModelSettings:
             correlation_knots=(1, 64),
         )
         require(0 <= self.sharpness <= 10, "model.sharpness", "from 0 to 10", self.sharpness)
+        require(
+            self.focus is None or 0 <= self.focus <= 10, "model.focus", "from 0 to 10", self.focus
+        )
+        for name, words in self.keywords.items():
+            listed = not isinstance(words, str) and all(isinstance(word, str) for word in words)
+            require(listed and len(words) > 0, f"model.keywords.{name}", "a list of words", words)
+        enough = f"at least the {len(self.keywords)} of model.keywords"
+        require(len(self.keywords) <= self.topics, "model.topics", enough, self.topics)
+        if self.keywords or self.focus:
+            mixture = "mixture under model.keywords or model.focus"
+            require(self.likelihood == "mixture", "model.likelihood", mixture, self.likelihood)
         if self.kind == "ktm":
             still = "1 under model.kind=ktm, whose topics do not move"
             require(self.time_grid in (None, 1), "model.time_grid", still, self.time_grid)
@@ -77,6 +91,7 @@ class TrainSettings:
     word_rate: float | None = None  # and of the word table
     temperature: float | None = None  # the weight of the entropy of q(h)
     precision: str = "auto"  # of the normaliser's matrix products
+    starts: int | None = None  # clusterings on whose consensus training starts; 0 takes k-means
 
     def __post_init__(self) -> None:
         for name in ("epochs", "rate", "word_rate", "overshoot", "temperature"):
@@ -86,6 +101,7 @@ class TrainSettings:
             "train",
             self,
             seed=(0, 2**32 - 1),
+            starts=(0, 256),
             batch_tokens=(1, 10**8),
             micro_batches=(1, 4096),
             drawn_words=(1, 10**8),

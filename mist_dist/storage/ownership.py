@@ -24,8 +24,8 @@ MOST_MARK_BYTES = 1 << 25
 
 # The paths that we write within each kind of folder.
 CORPUS_FILES = (
-    r"summary\.json|(vocabulary|sample|links|ids|columns|dropped|boilerplate|validation)\.parquet"
-    r"|(dropped|boilerplate)\.csv|shards/\d{5}\.parquet"
+    r"(vocabulary|sample|vectors|links|ids|columns|dropped|boilerplate|validation)\.parquet"
+    r"|summary\.json|(dropped|boilerplate)\.csv|shards/\d{5}\.parquet"
 )
 DATASET_FILES = rf"{CORPUS_FILES}|dataset\.json|{UNFINISHED}"
 CHECKPOINT_FILES = r"manifest\.json|(dense|\w+-\d{4}-\d{9})\.safetensors"

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from mist_dist.corpus.summary import CorpusSummary
 from mist_dist.model.changes.census import Census
 from mist_dist.model.changes.factors import WordFactors
 from mist_dist.model.changes.trend import Trend
+from mist_dist.model.edits import Edits, Shown
 from mist_dist.model.network import Network
 from mist_dist.model.plan import Plan
 from mist_dist.model.prediction import predictor
@@ -42,6 +43,7 @@ class Fitted:
     history: list[dict[str, float]]  # the step and metrics of each check during training
     state: Callable[[], State]
     given: dict[str, Any] | None  # the settings that the user chose; format 1 lacks them
+    edits: Edits
     run: RunFolder | None = None  # where it was loaded from
 
     @staticmethod
@@ -66,6 +68,7 @@ class Fitted:
             saved.meta["history"],
             state,
             saved.meta.get("given"),
+            Edits.from_json(saved.meta.get("edits")),
             folder,
         )
 
@@ -76,7 +79,8 @@ class Fitted:
         table.rows = state.table["rows"]
         source = WordSource(lambda ids: table.fetch(ids)[0], table.chunks)
         history, given = state.meta["history"], state.meta.get("given")
-        return Fitted(network, source, summary, state.dense, history, lambda: state, given)
+        edits = Edits.from_json(state.meta.get("edits"))
+        return Fitted(network, source, summary, state.dense, history, lambda: state, given, edits)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """For joblib and `copy`: what `save` writes, on the CPU. A RUN never holds a pickle."""
@@ -95,17 +99,28 @@ class Fitted:
         save_model(run, self._saved_state(), Group(), self.summary)
 
     def _saved_state(self) -> State:
-        state = self.state()
-        return replace(state, dense=state.dense | self.census.tensors())
+        state, census = self.state(), self.trained.census.tensors()
+        meta = state.meta | {"edits": self.edits.to_json()}
+        return replace(state, dense=state.dense | census, meta=meta)
 
     def summaries(self) -> Iterator[CorpusSummary]:
         """Its own, and those of the datasets that its RUN still has, which hold some text."""
         yield self.summary
         yield from (dataset.summary for dataset in (self.run.datasets() if self.run else []))
 
+    @cached_property
+    def shown(self) -> Shown:
+        return Shown(self.edits, self.network.plan.model.topics)
+
+    @cached_property
+    def trained(self) -> "Fitted":
+        """This model without its merges and drops, which is how `network` and `predictor` are."""
+        return replace(self, edits=Edits()) if self.edits.homes else self
+
     @property
     def topics(self) -> int:
-        return self.network.plan.model.topics
+        """How many are shown."""
+        return len(self.shown.ids)
 
     @property
     def moves(self) -> bool:
@@ -118,6 +133,8 @@ class Fitted:
 
     @cached_property
     def census(self) -> Census:
+        if self.edits.homes:
+            return self.trained.census.of_shown(self.shown)
         stored = Census.stored_in(self.dense)
         return stored or census_of_sample(self.summary, self.network.plan, self.predictor)
 
@@ -140,7 +157,8 @@ class Fitted:
     @cached_property
     def trend(self) -> Trend | None:
         """None if shares are those of the smooth GP, as without `model.change_points`."""
-        return Trend.stored_in(self.dense)
+        trend = Trend.stored_in(self.dense)
+        return trend.of_shown(self.shown) if trend and self.edits.homes else trend
 
     @cached_property
     def factors(self) -> WordFactors | None:
@@ -151,24 +169,9 @@ class Fitted:
         calmed = self.factors.without_bursts().tensors() if self.factors else {}
         return replace(self, dense=self.dense | calmed)
 
-    def logits(
-        self, directions: Tensor, times: np.ndarray
-    ) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
-        """One pass over the table: ids, their features and their logits (..., ids), block by block.
-
-        `directions` (..., size + 2) are topics at `times`, which broadcasts against (...).
-        """
-        for ids, rows in self.source.blocks(directions[..., 0].numel()):
-            features = self.network.words.features(rows.to(directions.device))
-            yield ids, features, self.sharpened(directions @ features.T, ids.numpy(), times)
-
     def sharpened(self, logits: Tensor, ids: np.ndarray, times: np.ndarray) -> Tensor:
         """The words' logits (..., ids) with their factors at `times` added in place."""
         return logits if self.factors is None else self.factors.add_to(logits, ids, times)
-
-    def log_normalisers(self, directions: Tensor, times: np.ndarray) -> Tensor:
-        blocks = (logits.logsumexp(-1) for *_, logits in self.logits(directions, times))
-        return reduce(torch.logaddexp, blocks)
 
     def features(self, ids: np.ndarray) -> Tensor:
         return self.network.words.features(self.source.rows(ids).to(self.network.device))

@@ -7,7 +7,8 @@ WARM_UP_STEPS = 3  # the optimisers' first estimates of a gradient's size are po
 MOST_UNCHECKED_STEPS = 500
 CHECK_SPACING = 8  # a check follows after this fraction, 1 / 8, of the steps so far
 FEWEST_CHECKED_STEPS = 30  # between two checks
-FEWEST_STEPS = 150  # before training may stop by itself
+FEWEST_STEPS = 150  # of a run that has time to converge
+EARLIEST_FALL = 75  # the step from which the rate may fall by itself
 MOST_EPOCHS = 3  # at the peak rate; with more, perplexity gains a little and coherence falls
 PLATEAU = 0.015  # a gain in perplexity below this, for twice the steps, is no longer worth it
 
@@ -69,4 +70,4 @@ class Schedule:
 
     @property
     def _earliest_fall(self) -> int:
-        return max(FEWEST_STEPS, self.steps_per_epoch)
+        return max(EARLIEST_FALL, self.steps_per_epoch)

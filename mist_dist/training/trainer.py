@@ -12,6 +12,7 @@ from torch import Tensor
 from mist_dist.corpus.batches import BatchReader
 from mist_dist.corpus.dataset import Dataset
 from mist_dist.model.changes.census import Census
+from mist_dist.model.edits import Edits
 from mist_dist.model.indices import MicroBatch
 from mist_dist.model.network import Network
 from mist_dist.model.plan import Plan, make_plan
@@ -60,6 +61,8 @@ class Trainer:
     ) -> None:
         """`saved` is a checkpoint to resume from, and `base` a finished model to update."""
         self.dataset, self.group, summary = dataset, group, dataset.summary
+        self.edits = base.edits if base else Edits(dict(enumerate(model_settings.keywords)))
+        base = base and base.trained
         self.summary = merged_summary(base.summary, summary) if base else summary
         if saved:
             plan = Plan.from_json(saved.meta["plan"])
@@ -171,6 +174,7 @@ class Trainer:
             "schedule": asdict(self._schedule),
             "history": self.history,
             "given": self.given,
+            "edits": self.edits.to_json(),
         }
         return State(self.table.words, table, dense, meta)
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -10,11 +12,14 @@ import pyarrow.compute as pc
 from mist_dist.corpus.build.counting import commonest_first
 from mist_dist.corpus.build.holdout import FEWEST_DOCUMENTS, Holdout, lots
 from mist_dist.corpus.build.scan import Scan
-from mist_dist.corpus.columns import text_bytes
+from mist_dist.corpus.build.tasks import Tasks
+from mist_dist.corpus.columns import to_arrow
 from mist_dist.corpus.documents import Documents
-from mist_dist.corpus.ragged import distinct_per_row, from_lists, to_lists
+from mist_dist.corpus.excerpts import Quotable, with_encoded
+from mist_dist.corpus.ragged import distinct_per_row, from_lists, offsets_of
 from mist_dist.corpus.read.sources import column, row_ids
 from mist_dist.corpus.summary import MOST_DISTINCT_TIMES, to_documents
+from mist_dist.corpus.text.encoder import ENCODED_CHARACTERS
 from mist_dist.progress import Progress
 from mist_dist.streams import Stream
 
@@ -44,6 +49,7 @@ class Passages:
         self.passage_counts = np.zeros(len(order), np.int64)
         self.piece_sizes: list[int] = []
         self.validation: list[Documents] = []
+        self._encoded: list[tuple[np.ndarray, pa.Array]] = []  # each piece's places and vectors
         self.dropped = [scan.left_out]
         self.first_time, self.last_time = np.inf, -np.inf
         self.distinct_times: np.ndarray | None = np.zeros(0)
@@ -83,14 +89,16 @@ class Passages:
     def training(self) -> Iterator[Documents]:
         """The training passages, a piece at a time in input order."""
         passage = self._scan.settings.passage
-        for rows, numbers in self._scan.pieces():
+        for number, (rows, numbers) in enumerate(self._scan.pieces()):
             documents, training, held = self._split(rows, self._ids[numbers])
-            self.validation.append(documents.take(held).cut(passage)[0])
+            self.validation.append(replace(documents, vectors=None).take(held).cut(passage)[0])
             filled = documents.lengths > 0
             if not filled.all():
                 self._note_dropped(rows.filter(~filled))
             self._note_times(documents.times if filled.all() else documents.times[filled])
             passages, _ = documents.keep(training).cut(passage)
+            if self._encoded:
+                passages = passages.with_vectors(*self._encoded[number])
             distinct = distinct_per_row(passages.words, passages.offsets, len(self.words))
             np.add.at(self.passage_counts, distinct, 1)
             self.piece_sizes.append(len(passages))
@@ -114,51 +122,62 @@ class Passages:
 
     def sample(self) -> pa.Table:
         """Random training passages as a table, with the `id` and some `text` of their source."""
-        total = sum(self.piece_sizes)
-        random = Stream.STORED_SAMPLE.generator(self._seed)
-        wanted = np.sort(random.choice(total, min(total, SAMPLE_PASSAGES), replace=False))
-        tables, first = [], 0
-        pieces = zip(self._scan.pieces(), self._scan.texts(), strict=True)
-        for ((rows, numbers), texts), size in zip(pieces, self.piece_sizes, strict=True):
-            chosen = wanted[(wanted >= first) & (wanted < first + size)] - first
-            first += size
-            if len(chosen):
-                tables.append(self._sample_piece(rows, self._ids[numbers], texts, chosen))
-            self._progress("sampling passages", first, total)
+        random, tables = Stream.STORED_SAMPLE.generator(self._seed), []
+        drawn = _draw(self.piece_sizes, SAMPLE_PASSAGES, random)
+        for (rows, piece), chosen in zip(self._quotable("sampling passages"), drawn, strict=True):
+            passages, owners = piece.cut
+            table = replace(passages, vectors=None).take(chosen).to_table()
+            table = table.append_column("id", row_ids(rows).take(owners[chosen]))
+            tables.append(table.append_column("text", piece.excerpts(chosen, EXCERPT_CHARACTERS)))
         table = pa.concat_tables(tables)
         return table.take(random.permutation(len(table)))
 
-    def _sample_piece(
-        self, rows: pa.Table, ids: np.ndarray, texts: pa.Table, chosen: np.ndarray
-    ) -> pa.Table:
-        documents, training, _ = self._split(rows, ids)
-        passages, owners = documents.keep(training).cut(self._scan.settings.passage)
-        owners = np.flatnonzero(training)[owners[chosen]]
-        sample = passages.take(chosen)
-        if "text" in texts.column_names:
-            known = ids[from_lists(rows["codes"])[0].to_numpy()] >= 0
-            starts = from_lists(texts["starts"])[0].to_numpy()[known]
-            starts = replace(documents, words=starts).keep(training).words[passages.offsets[chosen]]
-            starts[np.diff(passages.sources, prepend=-1)[chosen] != 0] = 0  # a text's first passage
-            excerpts = _excerpts(column(texts, "text"), owners, starts)
-        else:
-            joined = pc.binary_join(to_lists(self.words.take(sample.words), sample.offsets), " ")
-            excerpts = _excerpts(joined, np.arange(len(chosen)), np.zeros(len(chosen), np.int32))
-        names = row_ids(rows).take(owners)
-        return sample.to_table().append_column("id", names).append_column("text", excerpts)
+    def sample_vectors(self, tasks: Tasks) -> Documents:
+        """Random training passages with their vectors. Those made here go into `training()` too."""
+        settings, random = self._scan.settings, Stream.VECTOR_SAMPLE.generator(self._seed)
+
+        def eligible(passages: Documents) -> np.ndarray:
+            return np.arange(len(passages)) if settings.encoder else passages.known_vectors()[0]
+
+        sizes = [len(eligible(piece.cut[0])) for _, piece in self._quotable("counting passages")]
+        drawn, parts, places, texts = _draw(sizes, settings.vector_sample, random), [], [], []
+        for (_, piece), chosen in zip(self._quotable("sampling passages"), drawn, strict=True):
+            places.append(eligible(piece.cut[0])[chosen])
+            parts.append(piece.cut[0].take(places[-1]))
+            texts.append(piece.excerpts(places[-1], ENCODED_CHARACTERS * bool(settings.encoder)))
+        sample = Documents.concat(parts)
+        if settings.encoder:
+            report = partial(self._progress, "encoding passages")
+            sample = with_encoded(
+                sample, pa.concat_arrays(texts), settings.encoder, tasks.map, report
+            )
+            bounds = pairwise(offsets_of(np.array(list(map(len, places)))))
+            assert sample.vectors is not None
+            self._encoded = [
+                (at, sample.vectors[a:b]) for at, (a, b) in zip(places, bounds, strict=True)
+            ]
+        return sample
+
+    def _quotable(self, phase: str) -> Iterator[tuple[pa.Table, Quotable]]:
+        """The rows for training of each piece, and their documents."""
+        for (rows, numbers), texts in zip(self._scan.pieces(), self._scan.texts(), strict=True):
+            ids = self._ids[numbers]
+            documents, training, _ = self._split(rows, ids)
+            piece = Quotable(documents.keep(training), self._scan.settings.passage, self.words)
+            if "text" in texts.column_names:
+                known = ids[from_lists(rows["codes"])[0].to_numpy()] >= 0
+                starts = from_lists(texts["starts"])[0].to_numpy()[known]
+                starts = starts[np.repeat(training, documents.lengths)]
+                piece = replace(
+                    piece, texts=to_arrow(texts["text"].filter(training)), starts=starts
+                )
+            self._progress(phase, int(documents.sources[-1]) + 1, self._scan.rows)
+            yield rows.select({"id", "row"} & {*rows.column_names}).filter(training), piece
 
 
-def _excerpts(texts: pa.Array, places: np.ndarray, starts: np.ndarray) -> pa.Array:
-    """Readable text from some byte of each text at `places`, with an ellipsis where it is cut."""
-    data, offsets = text_bytes(texts)
-    view, excerpts = data.data, []
-    for start, first, last in np.column_stack(
-        [starts, offsets[places], offsets[places + 1]]
-    ).tolist():
-        stop = min(last, first + start + 4 * (EXCERPT_CHARACTERS + 1))
-        text = str(view[first + start : stop], "utf-8", "ignore")
-        if len(text) > EXCERPT_CHARACTERS:
-            space = text.rfind(" ", EXCERPT_CHARACTERS - 30, EXCERPT_CHARACTERS)
-            text = text[: space if space > 0 else EXCERPT_CHARACTERS] + "…"
-        excerpts.append("…" + text.lstrip() if start else text.strip())
-    return pc.binary_join(pc.ascii_split_whitespace(pa.array(excerpts, pa.string())), " ")
+def _draw(sizes: list[int], most: int, random: np.random.Generator) -> list[np.ndarray]:
+    """Ascending places in pieces of those sizes, drawn evenly from all of them."""
+    bounds = offsets_of(np.array(sizes))
+    wanted = np.sort(random.choice(bounds[-1], min(bounds[-1], most), replace=False))
+    parts = np.split(wanted, np.searchsorted(wanted, bounds[1:-1]))
+    return [part - first for part, first in zip(parts, bounds[:-1], strict=True)]

@@ -23,6 +23,7 @@ from mist_dist.corpus.read.links import check_links, read_links
 from mist_dist.corpus.read.sources import InMemory, for_source, with_default_features
 from mist_dist.corpus.summary import FORMAT, TIME_QUANTILES, CorpusSummary
 from mist_dist.corpus.tables import csv_bytes, write_table
+from mist_dist.corpus.text.encoder import encode_texts, located
 from mist_dist.corpus.vocabulary import Vocabulary
 from mist_dist.errors import InputError, quoted, require
 from mist_dist.progress import Progress
@@ -38,8 +39,8 @@ from mist_dist.storage.ownership import (
 from mist_dist.storage.scratch import scratch_folder
 
 FROM_BASE = (
-    *("language", "stop_words", "keep_words", "phrases", "boilerplate"),
-    *("features", "list_separators"),
+    *("language", "stop_words", "keep_words", "lemmas", "phrases", "boilerplate"),
+    *("features", "list_separators", "encoder"),
 )
 logger = logging.getLogger("mist_dist")
 
@@ -87,6 +88,9 @@ def prepare(
     if links is not None:
         settings = replace(settings, id=settings.id or "id")  # never row numbers by surprise
     report, tasks = Progress(progress), tasks or Tasks()
+    settings = replace(settings, encoder=located(settings.encoder))
+    if settings.encoder:  # a missing model shows at once, and not after the corpus has been read
+        list(tasks.map(partial(encode_texts, encoder=settings.encoder), [["a trial"]]))
 
     with nullcontext() if out is None else scratch_folder() as scratch:
         scanned = scan(
@@ -99,6 +103,7 @@ def prepare(
         if isinstance(source, InMemory) and (columns := source.column_words()) is not None:
             tables["columns"] = pa.table({"word": columns})
         builder = _Builder(scanned, tables, needs_time, seed, report)
+        builder.add_vectors(tasks, base)
         dataset = (
             builder.store(storage.join(out), tasks, require_lock) if out else builder.in_memory()
         )
@@ -121,6 +126,20 @@ class _Builder:
         self.seed, self.report = seed, report
         with_metadata = bool(scanned.feature_types) or "links" in tables
         self.passages = Passages(scanned, seed, with_metadata, report)
+
+    def add_vectors(self, tasks: Tasks, base: CorpusSummary | None) -> None:
+        """Before the passages are read. An update may do without the vectors that its base had."""
+        settings, self.vector_size = self.scan.settings, base.vector_size if base else 0
+        if not (settings.vectors or settings.encoder):
+            return
+        sample = self.passages.sample_vectors(tasks)
+        vectors = sample.known_vectors()[1]
+        if base:
+            base.require_fitting(vectors)
+        elif len(vectors) == 0:
+            raise InputError(f"data.vectors found no vector in a column {settings.vectors!r}")
+        else:
+            self.tables["vectors"], self.vector_size = sample.to_table(), vectors.shape[1]
 
     def in_memory(self) -> Dataset:
         block = Documents.concat(list(self.passages.training()))
@@ -186,6 +205,7 @@ class _Builder:
             self.scan.feature_types,
             self.needs_time,
             passages.coverage,
+            self.vector_size,
         )
 
 

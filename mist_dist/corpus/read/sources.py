@@ -1,8 +1,8 @@
 """Any corpus as a stream of tables with the same column names.
 
 Each table has `row` (the number of the input row) and `text` (strings or token lists), and where
-the corpus has them `id`, `time` and one column of strings per feature, named FEATURE + its name.
-Rows of CSV files and workbooks also have `cells.DEPTH`.
+the corpus has them `id`, `time`, `vector` and one column of strings per feature, named FEATURE +
+its name. Rows of CSV files and workbooks also have `cells.DEPTH`.
 """
 
 import os
@@ -19,6 +19,7 @@ from mist_dist.corpus.columns import as_text, id_text, is_list, is_missing, to_a
 from mist_dist.corpus.ragged import offsets_of, spans, to_lists
 from mist_dist.corpus.read.files import read_files
 from mist_dist.corpus.read.frames import PIECE_BYTES, WantedColumn, even_pieces, pick_columns
+from mist_dist.corpus.read.vectors import checked_vectors, vector_column
 from mist_dist.errors import InputError, quoted
 from mist_dist.settings.data import DataSettings
 from mist_dist.streams import repeatable
@@ -39,6 +40,7 @@ class InMemory:
         links: a DataFrame or file with columns source and target, or pairs of ids.
         ids: by default the metadata's id column, or else the row numbers.
         vocabulary: the words of a count matrix's columns; by default their numbers.
+        vectors: an array of documents × numbers.
     """
 
     documents: Any
@@ -47,6 +49,7 @@ class InMemory:
     links: Any = None
     ids: Any = None
     vocabulary: Any = None
+    vectors: Any = None
 
     def column_words(self) -> pa.Array | None:
         """The `vocabulary` of a count matrix, if it has one."""
@@ -63,6 +66,7 @@ def with_default_features(source: Any, settings: DataSettings) -> DataSettings:
     if not isinstance(source, InMemory) or source.metadata is None or settings.features:
         return settings
     roles = {"id", (settings.id or "id").casefold(), settings.text.casefold()}
+    roles.add((settings.vectors or "id").casefold())
     if source.times is not None:
         roles.add(settings.time.casefold())
     names = [str(name) for name in _frame(source.metadata).columns]
@@ -89,14 +93,19 @@ def read_rows(
         WantedColumn("id", settings.id or "id", "data.id", settings.id not in (None, "id")),
         *(WantedColumn(FEATURE + name, name, "data.features") for name in settings.features),
     ]
+    if settings.vectors:
+        columns.append(WantedColumn("vector", settings.vectors, "data.vectors", required=False))
     if isinstance(source, InMemory):
         tables = _read_memory(source, columns[2:], needs_time)
     elif not needs_text:
         tables = _read_without_text(source, columns[1:], settings)
     else:
         tables = even_pieces(_read_tables(source, columns, settings))
-    first = 0
+    first = size = 0
     for table in tables:
+        if (given := column(table, "vector")) is not None:
+            vectors, size = checked_vectors(given, first, size)
+            table = table.drop_columns("vector").append_column("vector", vectors)
         if len(table):
             yield table.append_column("row", pa.array(np.arange(first, first + len(table))))
             first += len(table)
@@ -158,8 +167,7 @@ def _read_memory(
         wanted = [replace(columns[0], required=False), *columns[1:]]
         table = pick_columns(_frame(source.metadata), wanted)
         others = {name: table[name] for name in table.column_names}
-    elif columns[1:]:
-        names = ", ".join(feature.name for feature in columns[1:])
+    elif names := ", ".join(each.name for each in columns[1:] if each.required):
         raise InputError(f"metadata is needed, with the features {names}")
     if source.times is None and needs_time:
         raise InputError("times are needed: give one number or date for each document")
@@ -170,6 +178,8 @@ def _read_memory(
                     f"{name}s must be a list with one per document, not {quoted(values)}"
                 )
             others[name] = to_arrow(values)
+    if source.vectors is not None:
+        others["vector"] = vector_column(source.vectors)
     for name, values in others.items():
         if len(values) != count:
             what = "rows of metadata" if name.startswith(FEATURE) else f"{name}s"

@@ -23,7 +23,7 @@ def tokenize_rows(rows: pa.Table, settings: DataSettings, new_words: bool = True
     text = column(rows, "text")
     assert text is not None
     drop = new_words and (settings.language not in ("auto", "none") or bool(settings.stop_words))
-    if is_list(text.type) and not drop and settings.phrases == 1:
+    if is_list(text.type) and not (drop or settings.lemmas) and settings.phrases == 1:
         return _listed(rows, text)
     from mist_dist.corpus.text.tokenizer import sift, tokenize  # ICU and the lists load slowly
 

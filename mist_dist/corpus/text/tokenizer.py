@@ -17,14 +17,13 @@ from mist_dist.corpus.ragged import (
     first_of_run,
     from_lists,
     offsets_of,
-    pack,
     positions,
     to_lists,
-    unpack,
 )
+from mist_dist.corpus.text.phrases import LONE_HAN, add_phrases, closed_up
 from mist_dist.corpus.text.spelling import fold, localised, rejoined, unescaped
 from mist_dist.corpus.text.stop_words import commonest_language, find_stop_words
-from mist_dist.corpus.text.tokens import Tokens
+from mist_dist.corpus.text.tokens import Tokens, respelt
 from mist_dist.settings.data import DataSettings
 
 LONGEST_WORD = 100  # characters; anything longer is an encoded blob
@@ -77,7 +76,10 @@ def tokenize(text: pa.StringArray, settings: DataSettings) -> Tokens:
     lettered = matches(words, r"\pL")
     stopped = find_stop_words(words, lettered, codes, segments.offsets, settings.language)
     kept = _kept(words, codes, _is_word(words)[codes] & ~stopped, settings)
-    tokens, places = _chosen(words, codes, segments.offsets, kept, settings.phrases)
+    pieces = None
+    if settings.phrases > 1:
+        pieces = _kept(words, codes, matches(words, LONE_HAN)[codes] & ~stopped, settings) & ~kept
+    tokens, places = _chosen(words, codes, segments.offsets, kept, settings, pieces)
 
     starts = segments.starts[places] - np.repeat(text_bytes(text)[1][:-1], np.diff(tokens.offsets))
     ends = np.searchsorted(places, np.flatnonzero(matches(words, SENTENCE_END)[codes]))
@@ -86,7 +88,7 @@ def tokenize(text: pa.StringArray, settings: DataSettings) -> Tokens:
 
 
 def sift(tokens: Tokens, settings: DataSettings, drop: bool) -> Tokens:
-    """Lists of tokens with their phrases and, if `drop`, without the stop words that were named."""
+    """Lists of tokens with their lemmas and phrases. `drop` takes out the named stop words."""
     kept = np.ones(len(tokens.codes), bool)
     if drop:
         words = _folded(tokens.words.to_pylist(), settings.language)
@@ -96,15 +98,24 @@ def sift(tokens: Tokens, settings: DataSettings, drop: bool) -> Tokens:
                 words, lettered, tokens.codes, tokens.offsets, settings.language
             )
         kept = _kept(words, tokens.codes, kept, settings)
-    return _chosen(tokens.words, tokens.codes, tokens.offsets, kept, settings.phrases)[0]
+    return _chosen(tokens.words, tokens.codes, tokens.offsets, kept, settings)[0]
 
 
 def spelt_as_words(typed: Sequence[str], settings: DataSettings) -> list[str]:
     """Each word or phrase as `tokenize` would spell it."""
     segments = _segment(pa.array(typed, pa.string()), settings.language)
-    usable = _is_word(segments.words)[segments.codes]
+    usable = (_is_word(segments.words) | matches(segments.words, LONE_HAN))[segments.codes]
     words = segments.words.take(segments.codes[usable])
-    return pc.binary_join(to_lists(words, offsets_of(usable)[segments.offsets]), " ").to_pylist()
+    words = _lemmas(words, settings) if settings.lemmas else words
+    joined = pc.binary_join(to_lists(words, offsets_of(usable)[segments.offsets]), " ")
+    return closed_up(joined).to_pylist()
+
+
+def _lemmas(words: pa.Array, settings: DataSettings) -> pa.Array:
+    from mist_dist.corpus.text.lemmas import lemmas
+
+    spared = pc.is_in(words, _folded(settings.keep_words, settings.language))
+    return pc.if_else(spared, words, lemmas(words, settings.language))
 
 
 def _is_word(segments: pa.Array) -> np.ndarray:
@@ -130,13 +141,27 @@ def _folded(words: list[str], language: str) -> pa.Array:
 
 
 def _chosen(
-    words: pa.Array, codes: np.ndarray, offsets: np.ndarray, kept: np.ndarray, phrases: int
+    words: pa.Array,
+    codes: np.ndarray,
+    offsets: np.ndarray,
+    kept: np.ndarray,
+    settings: DataSettings,
+    pieces: np.ndarray | None = None,
 ) -> tuple[Tokens, np.ndarray]:
-    """The `kept` tokens and their phrases, and the place among `codes` at which each begins."""
-    places = np.flatnonzero(kept)
+    """The `kept` tokens and their phrases, and the place among `codes` at which each begins.
+
+    The tokens marked in `pieces` count only within phrases.
+    """
+    if settings.lemmas:
+        words, codes = respelt(_lemmas(words, settings), codes)
+        kept = kept & _kept(words, codes, kept.copy(), settings)  # a named stop word in any form
+    places = np.flatnonzero(kept if pieces is None else kept | pieces)
     codes = codes[places]
-    if phrases > 1:
-        words, codes, places = _add_phrases(words, codes, places, offsets, phrases)
+    if settings.phrases > 1:
+        words, codes, places = add_phrases(words, codes, places, offsets, settings.phrases)
+    if pieces is not None:
+        whole = ~(pieces[places] & first_of_run(places))
+        codes, places = codes[whole], places[whole]
     used = np.zeros(len(words), bool)
     used[codes] = True
     codes = (used.cumsum(dtype=np.int32) - 1)[codes]
@@ -219,28 +244,3 @@ def _break_with_icu(runs: pa.Array) -> tuple[pa.Array, np.ndarray]:
     visible = ~matches(distinct, r"^[\s\pZ\-‐]+$")[codes]
     distinct = pc.replace_substring_regex(distinct, CLITICS, r"\2")
     return distinct.take(codes[visible]), owners[visible]
-
-
-def _add_phrases(
-    words: pa.Array, codes: np.ndarray, places: np.ndarray, offsets: np.ndarray, longest: int
-) -> tuple[pa.Array, np.ndarray, np.ndarray]:
-    """After each word, add the phrases it opens: kept words with nothing dropped between them."""
-    opens_document = np.zeros(offsets[-1] + 1, bool)
-    opens_document[offsets] = True
-    joins_next = np.append((np.diff(places) == 1) & ~opens_document[places[1:]], False)
-    all_words, all_codes, all_places = [words], [codes], [places]
-    firsts, shorter, shorter_codes = np.arange(len(codes)), words, codes
-    for length in range(2, longest + 1):
-        extends = joins_next[firsts + length - 2]
-        firsts = firsts[extends]
-        pairs = pack(shorter_codes[extends], codes[firsts + length - 1])
-        coded = pa.array(pairs).dictionary_encode()
-        heads, tails = unpack(coded.dictionary.to_numpy())
-        shorter_codes = coded.indices.to_numpy()
-        shorter = pc.binary_join_element_wise(shorter.take(heads), words.take(tails), " ")
-        all_codes.append(shorter_codes + sum(map(len, all_words)))
-        all_words.append(shorter)
-        all_places.append(places[firsts])
-    places = np.concatenate(all_places)
-    order = np.argsort(places, kind="stable")
-    return pa.concat_arrays(all_words), np.concatenate(all_codes)[order], places[order]

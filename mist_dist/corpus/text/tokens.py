@@ -28,3 +28,9 @@ class Tokens:
         keys = pd.util.hash_array(self.words.to_numpy(False), categorize=False)[self.codes]
         keys *= (2 * positions(np.zeros_like(lengths), lengths) + 1).view(np.uint64)
         return np.add.reduceat(keys, self.sentences[:-1])
+
+
+def respelt(words: pa.Array, codes: np.ndarray) -> tuple[pa.Array, np.ndarray]:
+    """The distinct words and the codes, once some of `words` have come to be spelt alike."""
+    coded = words.dictionary_encode()
+    return coded.dictionary, coded.indices.to_numpy().astype(codes.dtype)[codes]

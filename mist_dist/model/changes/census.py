@@ -1,6 +1,6 @@
 """The shares that the training documents were found to have, added up by time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +9,7 @@ from scipy.ndimage import uniform_filter1d
 from mist_dist.corpus.ragged import run_starts
 from mist_dist.corpus.stretches import Stretches
 from mist_dist.model.changes.arrays import Arrays
+from mist_dist.model.edits import Shown
 
 EVEN_SHARE = 0.5  # periods follow the documents, but this share of them follows the clock
 MOST_PERIODS, FEWEST_IN_PERIOD = 8192, 8  # documents, on average, once there are many periods
@@ -58,6 +59,11 @@ class Census(Arrays):
             np.concatenate([np.pad(self.sums, added), later.sums])[order],
             dispersion,
         )
+
+    def of_shown(self, shown: Shown) -> "Census":
+        sums = shown.totals(self.sums)
+        dispersion = shown.totals(self.dispersion * self.sizes) / shown.totals(self.sizes)
+        return replace(self, read=sums.sum(1, np.float64), sums=sums, dispersion=dispersion)
 
     def between(self, starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The documents in each [start, stop), and their mean shares; NaN where none was read."""

@@ -20,6 +20,7 @@ from mist_dist.model.changes.arrays import Arrays
 from mist_dist.model.changes.census import Census, Periods
 from mist_dist.model.changes.segments import piece_starts
 from mist_dist.model.changes.smoother import Roughness, Series
+from mist_dist.model.edits import Shown
 
 # Flat, then smooth, then ragged. The variances are over the whole span.
 BENDS, WANDERS = 10.0 ** np.arange(-4, 4.1, 0.8), 10.0 ** np.arange(-3.5, 1.1, 0.75)
@@ -55,6 +56,12 @@ class Trend(Arrays):
     span: np.ndarray
     shares: np.ndarray
     spreads: np.ndarray
+
+    def of_shown(self, shown: Shown) -> "Trend":
+        """A share has the variance 4 · share · spread², and those of merged topics add up."""
+        totals = shown.totals(self.shares)
+        variances = shown.totals(self.shares * self.spreads**2) / totals / totals.sum(1)[:, None]
+        return replace(self, shares=shown.shares(self.shares), spreads=np.sqrt(variances))
 
     def bands(self, times: np.ndarray, level: float) -> np.ndarray:
         """The share and the ends of its band, (3, times, topics).

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from mist_dist.gp.parameters import STEADY_RATE, slowed
 from mist_dist.model.anchors import Anchors
+from mist_dist.model.guide import Guide
 from mist_dist.model.indices import MicroBatch, Slots
 from mist_dist.model.likelihood.softmax import Workspace
 from mist_dist.model.prevalence.shares import Expected, Prevalence
@@ -26,6 +27,7 @@ class Globals:
     expected: Expected
     covariance: Tensor | None  # (grid, topics, topics), when topics are correlated
     anchors: Anchors | None = None
+    guide: Guide | None = None
 
 
 @dataclass(frozen=True)

@@ -83,10 +83,12 @@ class Mixture(Likelihood):
         # Overshooting exaggerates the commonest topics, so inference converges as a run ends.
         power = self.overshoot * (1 + ANCHORED_OVERSHOOT * strength) * (1 - batch.settled / 2)
         sweeps = self.sweeps + round(batch.settled * max(0, SCORING_SWEEPS - self.sweeps))
-        assigning = _assigning(softmax, batch, seen)
+        assigning, guide = _assigning(softmax, batch, seen), seen.guide
+        assert guide is not None
+        base = guide.leaning(base, batch.documents, batch.tokens)
         found, cells = [], 2**40 if base.is_cuda else CACHED_CELLS
         for passages, span, slots, tokens in batch.parts(cells // base.shape[1]):
-            chances = assigning(span)
+            chances = guide.steer(assigning(span), batch.documents.words[span])
             prior = Prior.start(base[passages], slots, coupling)
             guess = overshoot(chances, tokens, prior.base, power)
             beliefs = infer(chances, tokens, prior, sweeps, guess)

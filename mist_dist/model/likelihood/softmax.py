@@ -156,14 +156,3 @@ def _largest_logit(features: Tensor, directions: Tensor) -> Tensor:
     longest_direction = directions[:, Wide.DIRECTION].norm(dim=1).max()
     noise = features[:, Feature.HALF_VARIANCE].max() * directions[:, Wide.EXPOSURE].max()
     return longest_word * longest_direction + noise
-
-
-def fastest_precision(setting: str, device: torch.device) -> torch.dtype:
-    """`auto` is bfloat16 only where there are instructions for it; emulated, it is far slower."""
-    if setting != "auto":
-        return getattr(torch, setting)
-    if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = torch.cpu._is_avx512_bf16_supported()
-    return torch.bfloat16 if native else torch.float32

@@ -67,7 +67,6 @@ class MixturePredictor(Predictor):
         expected = self.network.prevalence(passages)
         tokens = TokenIndex(passages.offsets, self.device)
         base = expected.of_documents(self.mixture.bridged(expected))
-        prior = Prior.start(base, self._slots(passages), self._coupling)
         features, places = self._features(passages, source)
         drifted = partial(self._topic_chances, passages, tokens, features, places)
         if anchored and self.network.anchors:
@@ -75,6 +74,11 @@ class MixturePredictor(Predictor):
             chances = self.network.anchors.tempering(logs)(places, drifted)
         else:
             chances = drifted() if anchored else self.mixture.discounted(drifted())
+        if anchored:
+            guide = self.network.guide
+            chances = guide.steer(chances, passages.words)
+            base = guide.leaning(base, passages, tokens)
+        prior = Prior.start(base, self._slots(passages), self._coupling)
         return infer(chances, tokens, prior, SCORING_SWEEPS).shares()
 
     def _word_weights(self, passages: Documents) -> Tensor:

@@ -1,14 +1,18 @@
 """Turn a spectral start into the first rows of the word table and the first topics."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
 from mist_dist.corpus.dataset import Dataset
+from mist_dist.corpus.documents import Documents
 from mist_dist.corpus.summary import CorpusSummary
 from mist_dist.model.network import Network
 from mist_dist.model.noise import normal
+from mist_dist.model.plan import Plan
 from mist_dist.model.prevalence.combinations import MetadataDesign
 from mist_dist.model.start.embeddings import read_embeddings
 from mist_dist.model.start.spectral import Start, spectral_start
@@ -21,7 +25,6 @@ from mist_dist.streams import Stream
 REACH = 2.0  # length of a topic's first direction
 PRODUCT_GAIN = 1.5  # the product averages directions, so each must be longer
 SAMPLE_TOKENS, FEWEST_SAMPLE_TOKENS = 2_000_000, 300_000  # that the start is computed from
-SPARE_DIRECTIONS = 4  # of the SVD beyond one for each topic, which steady the clustering
 TINY = 0.05  # of the mean cluster's size
 SPARE_SCALE = 0.7  # of a latent's dimensions that no topic uses yet
 JITTER = 0.1  # parts inducing words that coincide, and fills dimensions that have no start
@@ -33,19 +36,16 @@ def initialise(network: Network, table: WordTable, dataset: Dataset) -> None:
     plan, summary, device = network.plan, dataset.summary, network.device
     rng, topics = Stream.START.generator(plan.train.seed), plan.model.topics
     prepare_design(network, summary, table.group)
-    # A short run spends little on its start, too.
-    wanted = min(
-        SAMPLE_TOKENS, max(FEWEST_SAMPLE_TOKENS, (plan.train.epochs or 1) * summary.tokens)
-    )
-    start = spectral_start(
-        dataset.sample(int(wanted), plan.train.seed),
-        topics,
-        topics + SPARE_DIRECTIONS,
-        rng,
-        plan.anchored,
-    )
+    sample, guide = _sample(dataset, plan), network.guide
+    if guide.size:
+        guide.mean.copy_(torch.from_numpy(sample.known_vectors()[1].mean(0, np.float64)))
+    start = spectral_start(sample, guide, plan.train.starts or 0, rng, plan.anchored)
+    if guide.size:
+        guide.refresh(table.group.first(start.members.to(device).T @ guide.directions(sample)))
     # Eigenvectors may differ in sign between machines, so all go by the first worker's.
     start.preferences.copy_(table.group.first(start.preferences.to(device)))
+
+    guide.prefer(start.words, slice(None), start.preferences)
 
     if plan.anchored:  # started at a mean share, a tiny subject would be drowned in other text
         sizes = table.group.first((topics * start.members.mean(0)).to(device))
@@ -83,6 +83,19 @@ def initialise(network: Network, table: WordTable, dataset: Dataset) -> None:
     start_from_counts(table, summary, directions)
     local, mine = _set_rows(table, words, latents)
     table.rows[local, Row.BIAS] -= excess[mine]
+
+
+def _sample(dataset: Dataset, plan: Plan) -> Documents:
+    """Random passages, after some that have vectors. A short run spends little on its start."""
+    summary, seed = dataset.summary, plan.train.seed
+    wanted = max(FEWEST_SAMPLE_TOKENS, (plan.train.epochs or 1) * summary.tokens)
+    sample = dataset.sample(int(min(SAMPLE_TOKENS, wanted)), seed)
+    if not summary.vector_size:
+        return sample
+    known = Documents.from_table(summary.table("vectors"))
+    known = known.take(Stream.DRAWN_SAMPLE.generator(seed).permutation(len(known)))
+    rest = sample.keep(~np.isin(sample.sources, known.sources))
+    return Documents.concat([known, replace(rest, vectors=None)])
 
 
 def prepare_design(network: Network, summary: CorpusSummary, group: Group) -> None:

@@ -1,4 +1,8 @@
-"""A start from an SVD and k-means of a sample. Random starts leave dead topics."""
+"""A start from clusters of a sample. Random starts leave dead topics.
+
+An SVD and k-means give rough clusters, which serve a short run and show whether they would be eras.
+A longer run takes the consensus of many better ones.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,19 +15,22 @@ from torch.nn.functional import normalize
 
 from mist_dist.corpus.documents import Documents
 from mist_dist.model.anchors import breadth
+from mist_dist.model.guide import Guide
 from mist_dist.model.noise import normal
+from mist_dist.model.start.consensus import agreed_members
 from mist_dist.model.start.incidence import Incidence
+from mist_dist.model.start.kmeans import kmeans
 from mist_dist.model.start.twins import without_twins
 from mist_dist.model.subspace import leading_subspace
 
 SMOOTHING = 5  # passages' worth of belief that a word has no preference
 CLUSTERED_PASSAGES = 10_000  # enough to place the centres; the rest only join them
-SVD_ROUNDS, KMEANS_ROUNDS = 4, 16  # a rough start will do, since training refines it
+SVD_ROUNDS = 4
+SPARE_DIRECTIONS = 4  # of the SVD beyond one for each topic, which steady the clustering
 
 START_BREADTH = 0.65  # below this, clusters are eras. Subjects that come and go give 0.75 or more
 ERAS = 8  # that the corpus is cut into, or cosines over its period
 ERA_SHARE = 0.9  # not all, so that a subject that is alone in its era keeps its direction
-SEED_TRIALS = 6  # candidates for each k-means++ seed
 MEMBERSHIP = 12  # logits for each unit of cosine between a passage and a centre
 
 
@@ -37,9 +44,11 @@ class Start:
 
 
 def spectral_start(
-    sample: Documents, topics: int, size: int, rng: np.random.Generator, over_time: bool
+    sample: Documents, guide: Guide, runs: int, rng: np.random.Generator, over_time: bool
 ) -> Start:
     """`over_time` takes care that clusters are not eras, and that brief subjects get one."""
+    topics, era_ends = len(guide.centres), np.zeros(0)
+    size = topics + SPARE_DIRECTIONS
     matrix = Incidence(sample)
     frequencies, weights = matrix.frequencies, matrix.frequencies / matrix.frequencies.sum()
     passages = normalize(_leading_directions(matrix, len(sample), size + 1, rng)[:, 1:])
@@ -49,7 +58,7 @@ def spectral_start(
         latents = matrix.to_words(adjusted(passages)) / (frequencies + SMOOTHING)
         latents = _whitened(latents - weights.T @ latents, weights)
         points = adjusted(normalize(matrix.to_passages(latents)))
-        centres = _cluster(points[:CLUSTERED_PASSAGES], topics, rng)
+        centres = kmeans(points[:CLUSTERED_PASSAGES], topics, rng)
         return latents, (MEMBERSHIP * points @ centres.T).softmax(1)
 
     latents, members = clustered(lambda vectors: vectors)
@@ -64,10 +73,13 @@ def spectral_start(
             timeless = clustered(
                 lambda vectors: normalize(vectors - ERA_SHARE * waves @ (waves.T @ vectors))
             )
-            latents, members = max(
-                (latents, members), timeless, key=lambda each: _explained(passages, each[1], waves)
-            )
-    members = without_twins(matrix, members, rng) if over_time else members
+            if _explained(passages, timeless[1], waves) > _explained(passages, members, waves):
+                latents, members = timeless
+                era_ends = np.quantile(sample.times, np.arange(1, ERAS) / ERAS)
+    if runs:
+        members = agreed_members(sample, guide, runs, era_ends, rng)
+    if over_time and not guide.size:  # vectors may part clusters whose words are alike
+        members = without_twins(matrix, members, guide.named, rng)
     counts = matrix.to_words(members)
     ratios = counts * (counts.sum() / counts.sum(0).clamp(min=1e-6))
     logs = ((ratios + SMOOTHING) / (frequencies + SMOOTHING)).log()
@@ -98,22 +110,3 @@ def _whitened(vectors: Tensor, weights: Tensor | float) -> Tensor:
     values, basis = torch.linalg.eigh((vectors.T @ (weights * vectors)).double())
     scaled = basis / (values.clamp(min=0) + 1e-7 * values.max() + 1e-20).sqrt()
     return vectors @ scaled.flip(1).float()
-
-
-def _cluster(points: Tensor, count: int, rng: np.random.Generator) -> Tensor:
-    """Spherical k-means from greedy k-means++ seeds."""
-    pool = points[: max(3000, 20 * count)]
-    seeds, gaps = [0], 1 - pool @ pool[0]
-    for _ in range(count - 1):
-        chances = (gaps.clamp(min=0) + 1e-9).double().cumsum(0).numpy()
-        tried = np.searchsorted(chances, rng.random(SEED_TRIALS) * chances[-1])
-        options = torch.minimum(gaps, 1 - pool[tried] @ pool.T)
-        best = int(options.sum(1).argmin())
-        seeds.append(tried[best])
-        gaps = options[best]
-    centres = pool[seeds]
-    for _ in range(KMEANS_ROUNDS):
-        nearest = (points @ centres.T).max(1).indices
-        centres = normalize((1e-3 * centres).index_add_(0, nearest, points))
-    # Topics that share a centre, in a corpus with fewer themes than topics, must be able to part.
-    return centres + 1e-3 * normal(rng, centres)

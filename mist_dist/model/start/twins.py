@@ -19,13 +19,19 @@ FEWEST_PASSAGES = 5
 DISTINCT = 0.5  # the same distance, that a candidate must exceed
 
 
-def without_twins(matrix: Incidence, members: Tensor, rng: np.random.Generator) -> Tensor:
-    """`members` (passages, clusters), with one of each pair of twins moved to a missed subject."""
+def without_twins(
+    matrix: Incidence, members: Tensor, named: int, rng: np.random.Generator
+) -> Tensor:
+    """`members` (passages, clusters), with one of each pair of twins moved to a missed subject.
+
+    The first `named` clusters stay.
+    """
     for _ in range(MOST_SWAPS):
         scaled = _chances(matrix.to_words(members)) * _chances(matrix.frequencies).rsqrt()
         gram = (scaled.T @ scaled).double()
         inverse = torch.linalg.inv(gram + 1e-6 * torch.eye(len(gram)))
         distances = inverse.diagonal().reciprocal()  # of each from the span of the rest
+        distances[:named] = torch.inf
         if distances.min() > TWIN:
             break
         freed = int(distances.argmin())

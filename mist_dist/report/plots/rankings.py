@@ -1,9 +1,8 @@
 """The topics' words on a grid of times, from one pass over the word table."""
 
 import numpy as np
-import torch
-from torch import Tensor
 
+from mist_dist.analysis.chances import TopicsAt
 from mist_dist.analysis.topics import READABLE, leading_words
 from mist_dist.training.fitted import Fitted
 
@@ -15,30 +14,24 @@ class Rankings:
 
     def __init__(self, fitted: Fitted, times: np.ndarray) -> None:
         self.fitted, self.times = fitted, times
-        self.ids, probabilities = leading_words(fitted, times, CANDIDATES, READABLE)
-        self.probabilities = probabilities.cpu().numpy()
-        self._directions = fitted.network.topic_directions(times)
+        view = TopicsAt.of(fitted, np.arange(fitted.topics), times[:, None])
+        ids, probabilities, self._view = leading_words(view, CANDIDATES, READABLE)
+        self.ids = ids.reshape(len(times), fitted.topics, -1)
+        self.probabilities = probabilities.cpu().numpy().reshape(self.ids.shape)
         self._known = np.unique(self.ids)
         self._features = fitted.features(self._known)
-        # A word's logit less its log probability is the normaliser, so no second pass is needed.
-        logits = (self._directions * self._known_features(self.ids[..., 0])).sum(2)
-        if fitted.factors:
-            logits += logits.new_tensor(fitted.factors.at(self.ids[..., 0], times[:, None]))
-        self._normalisers = (logits - probabilities[..., 0].log())[..., None]
 
-    def chances(
-        self, ids: np.ndarray, topic: int | slice = slice(None), features: Tensor | None = None
-    ) -> np.ndarray:
-        """p(word | topic, time), (times, topics, words); without the middle axis for one topic."""
-        features = self.fitted.features(ids) if features is None else features
-        logits = self._directions[:, topic] @ features.T
-        self.fitted.sharpened(logits, ids, self.times.reshape(-1, *[1] * (logits.dim() - 2)))
-        return logits.sub_(self._normalisers[:, topic]).exp_().cpu().numpy()
+    def chances(self, ids: np.ndarray) -> np.ndarray:
+        """p(word | topic, time), (times, topics, words)."""
+        chances = self._view.logits(ids, self.fitted.features(ids)).exp_().cpu().numpy()
+        return chances.reshape(len(self.times), -1, len(ids))
 
     def candidates(self, topic: int) -> tuple[np.ndarray, np.ndarray]:
         """The ids of all words that ever lead a topic, and their chances, (times, words)."""
         ids = np.unique(self.ids[:, topic])
-        return ids, self.chances(ids, topic, self._known_features(ids))
+        view = self._view.take(np.arange(topic, len(self._view), self.fitted.topics))
+        features = self._features[np.searchsorted(self._known, ids)]
+        return ids, view.logits(ids, features).exp_().cpu().numpy()
 
     def lasting_words(self, topic: int, weights: np.ndarray, top: int) -> list[str]:
         """The most relevant words of a topic's average over times with these weights."""
@@ -49,6 +42,3 @@ class Rankings:
 
     def spelt(self, ids: np.ndarray) -> list[str]:
         return self.fitted.summary.vocabulary.words.take(ids).to_pylist()
-
-    def _known_features(self, ids: np.ndarray) -> Tensor:
-        return self._features[torch.from_numpy(np.searchsorted(self._known, ids))]

@@ -13,8 +13,9 @@ import torch
 from scipy import sparse
 
 from mist_dist.corpus.dataset import Dataset
+from mist_dist.model.guide import Guide
 from mist_dist.model.network import Network
-from mist_dist.model.start.initialise import REACH, SPARE_DIRECTIONS
+from mist_dist.model.start.initialise import REACH
 from mist_dist.model.start.spectral import spectral_start
 from mist_dist.model.trajectories import LEVEL
 from mist_dist.parallel.table import Row, WordTable
@@ -49,9 +50,7 @@ def find_births(base: Fitted, dataset: Dataset, seed: int) -> list[Birth]:
         return []
     sample = dataset.sample(SAMPLE_TOKENS, seed)
     count = min(base.topics + SPARE_CLUSTERS, MOST_CLUSTERS)
-    start = spectral_start(
-        sample, count, count + SPARE_DIRECTIONS, Stream.BIRTHS.generator(seed), False
-    )
+    start = spectral_start(sample, Guide(count, 0, [], 0), 0, Stream.BIRTHS.generator(seed), False)
     entries = np.ones(len(sample.words)), np.searchsorted(start.words, sample.words), sample.offsets
     counts = (sparse.csr_array(entries).T @ start.members.numpy()).T  # (clusters, words)
     (before, highest), totals = _recent_rates(base, start.words), counts.sum(0)
@@ -92,9 +91,14 @@ def find_births(base: Fitted, dataset: Dataset, seed: int) -> list[Birth]:
 def start_births(births: list[Birth], network: Network, table: WordTable, base: Fitted) -> None:
     """Point each new topic along its own dimension, and put its words there."""
     group, first = table.group, base.network.plan.latent_size
+    old = base.summary.vocabulary.counts
+    base_counts = np.pad(old, (0, table.words - len(old)))
     for number, birth in enumerate(births):
         network.topics.weights.mean[base.topics + number, 0, first + number] = REACH / LEVEL
         words, logs = np.array(birth["words"]), table.rows.new_tensor(birth["logs"])
+        usual = (base_counts[words] + 1) / base_counts.sum()
+        lift = (logs - logs.new_tensor(usual).log()).clamp(0, HEAD_START)
+        network.guide.prefer(words, base.topics + number, lift)
         mine = words % group.size == group.rank
         local, new = words[mine] // group.size, words[mine] >= len(base.summary.vocabulary)
         table.rows[local[new], Row.BIAS] -= HEAD_START / len(births)
@@ -108,7 +112,7 @@ def _recent_rates(base: Fitted, words: np.ndarray) -> np.ndarray:
     known, last = words[words < len(base.summary.vocabulary)], base.quantile_times(1)
     directions, tokens = base.network.topic_directions(last)[0], base.dense["statistics.tokens"][-1]
     logits = base.sharpened(directions @ base.features(known).T, known, last)
-    chances = (logits - base.log_normalisers(directions, last)[:, None]).exp()
+    chances = (logits - base.source.log_normalisers(base.network.words, directions)[:, None]).exp()
     rates = torch.stack([tokens / tokens.sum() @ chances, chances.amax(0)]).cpu().numpy()
     return np.pad(rates, ((0, 0), (0, len(words) - len(known))))
 

@@ -123,6 +123,7 @@ def _inherit_weights(old: Network, network: Network, optimizer: DenseOptimizer) 
     knots = old.topics.weights.mean.shape[1]
     optimizer.rates_of["topics.weights.mean"][[*range(topics), -1], :knots] = 0
     optimizer.rates_of["prevalence.weights.mean"].fill_(1)
+    network.guide.inherit(old.guide)
     if network.anchors and old.anchors:
         network.anchors.inherit(old.anchors)
 

@@ -38,7 +38,7 @@ def inherit(settings: Settings, base: Fitted, named: Collection[str] = ()) -> Se
     old, unset = base.summary.settings, DataSettings()
     columns = {
         key: getattr(old, key)
-        for key in ("text", "time", "id", "date_format")
+        for key in ("text", "time", "id", "vectors", "date_format")
         if getattr(settings.data, key) == getattr(unset, key) and f"data.{key}" not in named
     }
     return replace(
@@ -59,7 +59,14 @@ def update_plan(
         usual.model, topics=old.model.topics + births, latent_size=old.latent_size + births
     )
     timeline = _extended_timeline(old.timeline, usual.timeline, merged)
-    return replace(usual, model=model, train=_training(train, usual, tokens), timeline=timeline)
+    train = _training(train, usual, tokens)
+    return replace(
+        usual,
+        model=model,
+        train=train,
+        timeline=timeline,
+        guided_words=max(old.guided_words, usual.guided_words),
+    )
 
 
 def _training(train: TrainSettings, usual: Plan, tokens: int) -> TrainSettings:

@@ -1,0 +1,97 @@
+"""Evidence about a passage's topics beyond its words taken one by one.
+
+A short text is mostly about one thing. So its Dirichlet prior gains n pseudo-counts, dealt out by
+
+    softmax_k( γ · Σ_words s_wk / √L + κ · cos(v, c_k) + ρ · log α_k ),
+
+the chance that k is its main topic. The passage has L words, and perhaps a vector v. s_wk is the
+word's preference for k in the start's clusters, and c_k the mean vector of topic k's passages. As s
+never changes, it holds topics to the consensus. n is a few words, and fades for a long passage.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import normalize
+
+from mist_dist.corpus.documents import Documents
+from mist_dist.model.indices import TokenIndex
+
+FOCUSED_WORDS = 20  # of a passage, beyond which n fades: longer texts mix topics
+WORD_GAIN = 3.5  # γ
+PRIOR_POWER = 0.9  # ρ
+VECTOR_GAIN, VECTOR_WORDS = 20, 3  # κ, and what a vector adds to n
+KEYWORD_ODDS = 30  # by which a keyword favours the topics that name it
+
+
+class Guide(nn.Module):
+    """`focus` is n for each word, and `keywords` holds the word ids of the first topics."""
+
+    preferences: Tensor  # (the commonest words and one row of zeros, topics)
+    mean: Tensor  # (size,) of the corpus's vectors
+    centres: Tensor  # (topics, size), of unit length
+
+    def __init__(
+        self, topics: int, focus: float, keywords: list[list[int]], size: int, words: int = 0
+    ) -> None:
+        super().__init__()
+        self.focus, self.size, self.named = focus, size, len(keywords)
+        self._keywords = np.unique(np.array([word for each in keywords for word in each], int))
+        self._owners = torch.zeros(len(self._keywords), topics)
+        for topic, own in enumerate(keywords):
+            self._owners[np.searchsorted(self._keywords, own), topic] = 1
+        self.register_buffer("preferences", torch.zeros(words + 1, topics), persistent=words > 0)
+        self.register_buffer("mean", torch.zeros(size), persistent=size > 0)
+        self.register_buffer("centres", torch.zeros(topics, size), persistent=size > 0)
+
+    def keywords_among(self, words: np.ndarray) -> tuple[Tensor, Tensor]:
+        """The places of the tokens that are keywords, and 0/1 marks (places, topics) of whose."""
+        places = np.flatnonzero(np.isin(words, self._keywords))
+        return torch.from_numpy(places), self._owners[self._keywords.searchsorted(words[places])]
+
+    def directions(self, passages: Documents) -> Tensor:
+        """The passages' centred unit vectors, (passages, size), and zeros where there are none."""
+        result = self.mean.new_zeros(len(passages), self.size)
+        places, vectors = passages.known_vectors()
+        if self.size and len(places):
+            result[places] = normalize(self.mean.new_tensor(vectors) - self.mean)
+        return result
+
+    def steer(self, chances: Tensor, words: np.ndarray) -> Tensor:
+        """The tokens' (tokens, topics) chances, with keywords drawn to their topics in place."""
+        if self.named:
+            places, marks = (each.to(chances.device) for each in self.keywords_among(words))
+            chosen = chances[places]
+            chances[places] = chosen.addcmul_(marks, KEYWORD_ODDS * chosen.amax(1, keepdim=True))
+        return chances
+
+    @torch.no_grad()
+    def leaning(self, base: Tensor, passages: Documents, tokens: TokenIndex) -> Tensor:
+        """The priors `base` (passages, topics), with the formula's pseudo-counts."""
+        if not (self.focus or self.size):
+            return base
+        words = passages.words.clip(max=len(self.preferences) - 1)
+        logs = tokens.look_up(self.preferences, torch.as_tensor(words, device=base.device).long())
+        logs.mul_(WORD_GAIN * tokens.lengths.clamp(min=1).rsqrt()).add_(
+            base.log(), alpha=PRIOR_POWER
+        )
+        counts = self.focus * tokens.lengths * (FOCUSED_WORDS / tokens.lengths).clamp(max=1) ** 3
+        if self.size:
+            directions = self.directions(passages)
+            logs.addmm_(directions, self.centres.T, alpha=VECTOR_GAIN)
+            counts += VECTOR_WORDS * directions.square().sum(1, keepdim=True)
+        return base.addcmul(counts, logs.softmax(1))
+
+    def prefer(self, words: np.ndarray, topics: slice | int, preferences: Tensor) -> None:
+        """Set s for those of the words that it covers."""
+        kept = words < len(self.preferences) - 1
+        self.preferences[words[kept], topics] = preferences[kept].to(self.preferences)
+
+    def inherit(self, old: "Guide") -> None:
+        """Go on from the guide of a model with fewer words and topics."""
+        self.preferences[: len(old.preferences), : len(old.centres)] = old.preferences
+        self.centres[: len(old.centres)] = old.centres
+
+    def refresh(self, sums: Tensor) -> None:
+        """From each topic's sum of directions. One that has met no vector keeps its centre."""
+        self.centres.copy_(normalize(sums + 1e-3 * self.centres))
