@@ -1,7 +1,9 @@
 """The Python interface, after scikit-learn's conventions."""
 
 import math
-from collections.abc import Sequence
+import os
+from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -14,7 +16,16 @@ from sklearn.exceptions import NotFittedError
 
 from mist_dist import storage
 from mist_dist.analysis import documents as per_document
-from mist_dist.analysis import evaluation, events, overview, topics, trends
+from mist_dist.analysis import (
+    effects,
+    evaluation,
+    events,
+    examples,
+    overview,
+    search,
+    topics,
+    trends,
+)
 from mist_dist.analysis import words as per_word
 from mist_dist.config import flatten
 from mist_dist.corpus.build.prepare import prepare
@@ -187,43 +198,50 @@ class TopicModel(Estimator, auto_wrap_output_keys=None):  # type: ignore[call-ar
         """
         return -math.log(self.evaluate(documents, times, **context)["perplexity"])
 
-    def word_distributions(self, at: Any = None) -> np.ndarray:
+    def word_distributions(self, at: Any = None, where: Any = None) -> np.ndarray:
         """Every word's probability in every topic.
 
         Args:
             at: One time; by default the corpus's median.
+            where: A group of `data.wording`, as in `{"party": "Labour"}`, for its own words.
 
         Returns:
             An array of topics × words, in the order of `vocabulary_`.
         """
-        return topics.word_distributions(self._model, at)
+        return topics.word_distributions(self._model, at, where)
 
-    def topic_words(self, at: Any = None, top: int = 10, relevance: float = 1.0) -> pd.DataFrame:
+    def topic_words(
+        self, at: Any = None, top: int = 10, relevance: float = 1.0, where: Any = None
+    ) -> pd.DataFrame:
         """Each topic's leading words.
 
         Args:
             at: A time or several; by default the first, the median and the last.
             top: How many words to give.
             relevance: 1 ranks words by probability; 0.6 favours those distinctive of the topic.
+            where: A group of `data.wording`, as in `{"party": "Labour"}`, for its own words.
 
         Returns:
             The table `topic, time, rank, word, probability`.
         """
-        return topics.topic_words(self._model, at, top, relevance)
+        return topics.topic_words(self._model, at, top, relevance, where)
 
-    def trends(self, at: Any = None, by: str | None = None, level: float = 0.9) -> pd.DataFrame:
+    def trends(
+        self, at: Any = None, by: str | None = None, level: float = 0.9, per: str | None = None
+    ) -> pd.DataFrame:
         """Each topic's mean share in the documents of a time.
 
         Args:
             at: A time or several; by default a grid over the corpus's period.
             by: "day", "week", "month", "quarter" or "year", for a row for each.
             level: The chance that a band holds the true value.
+            per: A feature, each of whose values gets its own rows, under the column `value`.
 
         Returns:
             The table `topic, time, share, lower, upper`. With `by`, it also has each period's
             `observed` mean share and its number of `documents`.
         """
-        return trends.trends(self._model, at, by, level)
+        return trends.trends(self._model, at, by, level, per)
 
     def events(self) -> pd.DataFrame:
         """Bursts and lasting shifts in the topics' shares, the largest first.
@@ -253,9 +271,95 @@ class TopicModel(Estimator, auto_wrap_output_keys=None):  # type: ignore[call-ar
         Returns:
             The table `feature, value, topic, share, lower, upper`.
         """
-        from mist_dist.analysis.effects import effects
+        return effects.effects(self._model, level)
 
-        return effects(self._model, level)
+    def contrast(self, feature: str, a: Any, b: Any, level: float = 0.9) -> pd.DataFrame:
+        """How two groups differ in each topic's share, with all other features held still.
+
+        Args:
+            feature: The name of a column of the metadata.
+            a: One of its values.
+            b: Another, whose share is subtracted.
+            level: The chance that an interval holds the true difference.
+
+        Returns:
+            The table `topic, difference, lower, upper`.
+        """
+        return effects.contrast(self._model, feature, a, b, level)
+
+    def effect_draws(self, feature: str, values: Sequence[Any]) -> np.ndarray:
+        """The posterior draws behind `effects` and `contrast`, for any comparison of your own.
+
+        Args:
+            feature: The name of a column of the metadata.
+            values: Some of its values.
+
+        Returns:
+            Mean shares, values × draws × topics. Draws at one place belong together.
+        """
+        return effects.effect_draws(self._model, feature, values).cpu().numpy()
+
+    def documents(
+        self,
+        documents: Any,
+        topic: int | str,
+        at: Any = None,
+        top: int = 10,
+        *,
+        times: Any = None,
+        **context: Any,
+    ) -> pd.DataFrame:
+        """The documents that show a topic best.
+
+        Args:
+            documents: A DataFrame of the corpus, its path or URL, or what `transform` takes.
+            topic: A topic's id or name.
+            at: A time. Documents then count less the further they are from it.
+            top: How many to give.
+            times: A date or number for each document, unless the corpus has them.
+            context: `metadata`, `links`, `vocabulary` and `vectors`, as in `fit`.
+
+        Returns:
+            The table `rank, id, time, topic, share, passage`, with each one's best passage.
+        """
+        stored, settings = isinstance(documents, str | os.PathLike), self._model.summary.settings
+        source = documents if stored else self._new_source(documents, times, **context)
+        vectors = _vector_column(settings, context)
+        return examples.best_documents(self._model, source, topic, at, top, vectors=vectors)
+
+    def search(self, phrase: str, top: int = 10) -> pd.DataFrame:
+        """The topics that are about a phrase.
+
+        Args:
+            phrase: Any text.
+            top: How many topics to give.
+
+        Returns:
+            The table `rank, topic, score, words`. Scores add up to 1 over all topics.
+        """
+        return search.search(self._model, phrase, top)
+
+    def edit(
+        self,
+        name: Mapping[int, str] | None = None,
+        merge: Sequence[Any] = (),
+        drop: Sequence[int] | int = (),
+    ) -> Self:
+        """Name, merge and drop topics. This model stays as it is, and so do the ids.
+
+        Args:
+            name: Names by topic id, as in `{3: "Oil"}`.
+            merge: Lists of topics, as in `[[4, 9]]`. Each becomes one, under its first id.
+            drop: Topics to leave out. The others' shares then add up to 1 again.
+
+        Returns:
+            A new model.
+        """
+        merges = [merge] if len(merge) and np.ndim(merge[0]) == 0 else merge
+        edits = self._model.shown.edited(name or {}, merges, np.atleast_1d(drop).tolist())
+        edited = copy(self)
+        edited.fitted_ = replace(self._model, edits=edits)
+        return edited
 
     def predict_shares(
         self, times: Any = None, metadata: Any = None, links: Any = None, level: float = 0.9
@@ -332,16 +436,17 @@ class TopicModel(Estimator, auto_wrap_output_keys=None):  # type: ignore[call-ar
 
         return Plots(self._model)
 
-    def report(self, file: storage.Url) -> None:
+    def report(self, file: storage.Url, title: str | None = None) -> None:
         """Write the interactive page, which works offline.
 
         Args:
             file: The path or URL of the HTML file.
+            title: The corpus's name; by default that of its file, if the RUN tells.
         """
         from mist_dist.report import render
 
         require_safe_output(file)
-        storage.write_bytes(file, render(self._model).encode())
+        storage.write_bytes(file, render(self._model, title=title).encode())
 
     def save(self, run: storage.Url) -> None:
         """Write a RUN that the commands and `load` read.

@@ -169,3 +169,26 @@ def ray_cluster():
     health = f"http://127.0.0.1:{agent}/api/local_raylet_healthz"
     with serving("ray", arguments, health, **variables) as process:
         yield RayCluster(f"127.0.0.1:{port}", jobs, process, SCRATCH / "r/session_latest/logs")
+
+
+@pytest.fixture
+def scoring_server():
+    """Serves a model's URI within a `with` block, which gets the URL to post rows to."""
+
+    @contextmanager
+    def serve(model, tracking):
+        port = free_port()
+        arguments = [
+            "mlflow",
+            "models",
+            "serve",
+            "-m",
+            model,
+            f"--port={port}",
+            "--env-manager=local",
+        ]
+        url = f"http://127.0.0.1:{port}"
+        with serving("scoring", arguments, f"{url}/ping", MLFLOW_TRACKING_URI=tracking):
+            yield f"{url}/invocations"
+
+    return serve

@@ -1,7 +1,5 @@
 """The posterior of the mean share over a group of documents."""
 
-from dataclasses import replace
-
 import numpy as np
 import torch
 from torch import Tensor
@@ -24,25 +22,26 @@ class Averager:
     """
 
     def __init__(self, fitted: Fitted) -> None:
-        self._shown = fitted.shown
         self._prevalence, rng = fitted.network.prevalence, repeatable()
         weights = self._prevalence.weights
         noise = normal(rng, weights.mean.expand(DRAWS // 2, -1, -1))
         self._weights = weights.draw(torch.cat([noise, -noise])).transpose(0, 1).contiguous()
         noise = normal(rng, self._weights[0, : DRAWS // 2].expand(2, -1, -1))
         self._beyond, self._sampling = torch.cat([noise, -noise], 1)
-        sample = fitted.summary.sample()
-        self.sample = replace(sample, words=sample.words[:0], offsets=np.zeros_like(sample.offsets))
+        self.sample = fitted.summary.sample().without_words()
 
-    def draws(self, documents: Documents, weights: np.ndarray | None = None) -> Tensor:
-        """Posterior draws of the documents' weighted mean share, (DRAWS, topics).
+    def draws(
+        self, documents: Documents, weights: np.ndarray | None = None, explained: float = 0
+    ) -> Tensor:
+        """Posterior draws of the documents' weighted mean share, (DRAWS, trained topics).
 
         Evaluating every document under every draw would be slow. So the mean is computed exactly
         at the posterior mean, and each draw multiplies it by two factors:
 
         - The draw's mean share over `STAND_INS` of the documents, divided by theirs at the
           posterior mean. It includes the residual variance that all the documents have, as at a
-          time or in a category never seen. The rest of the residual averages out.
+          time or in a category never seen. The rest of the residual averages out, and the
+          caller answers for the part that is `explained`.
         - The sampling error of the mean, since the documents are a sample of the corpus.
         """
         weights = np.ones(len(documents)) if weights is None else weights
@@ -59,8 +58,8 @@ class Averager:
             chosen = torch.searchsorted(mass.cumsum(0), levels)
             features, shares = features[chosen], shares[chosen]
             mass = torch.full_like(levels, 1 / STAND_INS)
-        used = features.any(0)
+        used, beyond = features.any(0), (residual.min() - explained).clamp(min=0).sqrt()
         logits = torch.tensordot(features[:, used], self._weights[used], 1)
-        moved = torch.tensordot(mass, (logits + residual.min().sqrt() * self._beyond).softmax(2), 1)
+        moved = torch.tensordot(mass, (logits + beyond * self._beyond).softmax(2), 1)
         draws = mean * moved / (mass @ shares) * (error * self._sampling).exp()
-        return self._shown.shares(draws / draws.sum(1, keepdim=True))
+        return draws / draws.sum(1, keepdim=True)

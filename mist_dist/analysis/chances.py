@@ -25,12 +25,12 @@ class TopicsAt:
     times: np.ndarray
     directions: Tensor
     weights: Tensor  # add up to 1 in each cell
-    group: str | None = None  # a value of data.wording
+    group: int | None = None  # the code of a value of data.wording
     normalisers: Tensor | None = None  # logs
 
     @staticmethod
     def of(
-        fitted: Fitted, places: np.ndarray | int, times: np.ndarray, group: str | None = None
+        fitted: Fitted, places: np.ndarray | int, times: np.ndarray, group: int | None = None
     ) -> "TopicsAt":
         """A cell for each pair, once `places` and `times` have been broadcast and flattened."""
         flat, times = (each.ravel() for each in np.broadcast_arrays(places, times))
@@ -73,6 +73,8 @@ class TopicsAt:
     def member_logits(self, ids: np.ndarray, features: Tensor) -> Tensor:
         """(members, words), with the words' factors."""
         logits = self.fitted.sharpened(self.directions @ features.T, ids, self.times)
+        if self.group is not None and self.fitted.wording:
+            self.fitted.wording.add_to(logits, self.group, self.topics, ids)
         return logits if self.normalisers is None else logits.sub_(self.normalisers[:, None])
 
     def logits(self, ids: np.ndarray, features: Tensor) -> Tensor:

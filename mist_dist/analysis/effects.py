@@ -1,20 +1,26 @@
 """How each feature moves each topic's share."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import zip_longest
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import torch
+from torch import Tensor
 
 from mist_dist.analysis.averages import Averager
+from mist_dist.analysis.groups import MISSING, feature_named, typed_value
+from mist_dist.analysis.rare import rare_effects
 from mist_dist.analysis.tables import long_table, named
 from mist_dist.analysis.trends import banded
 from mist_dist.corpus.columns import as_text, is_list, spell, to_arrow
 from mist_dist.corpus.documents import Documents
 from mist_dist.errors import InputError
+from mist_dist.model.noise import normal
 from mist_dist.model.prevalence.combinations import MetadataDesign
 from mist_dist.model.prevalence.factors import Levels
 from mist_dist.model.prevalence.inputs import KernelInput
@@ -22,7 +28,46 @@ from mist_dist.training.fitted import Fitted
 
 BACKGROUND = 2000  # passages whose other features are averaged over
 SHOWN_VALUES = 15  # of a number, date, point or the links
-MISSING = "(missing)"
+
+
+class Effects:
+    """Draws of each topic's mean share if every document had one value of a feature."""
+
+    def __init__(self, fitted: Fitted) -> None:
+        design = fitted.network.prevalence.design
+        if not isinstance(design, MetadataDesign):
+            raise InputError(
+                "this model has no effects: it was trained without data.features or links"
+            )
+        self._fitted, self._design, self._averager = fitted, design, Averager(fitted)
+        self._rare = {each.column: each for each in rare_effects(fitted)}
+        self.columns = list(dict.fromkeys(factor.column for factor in design.factors))
+
+    def values(self, column: KernelInput) -> pa.Array:
+        """Those to show."""
+        values = _values(self._fitted, self._design, column, self._averager.sample)
+        if column not in self._rare:
+            return values
+        return pa.concat_arrays([values, self._rare[column].values.cast(values.type)]).sort()
+
+    def draws(self, column: KernelInput, values: pa.Array) -> Iterator[Tensor]:
+        """(DRAWS, topics) for each value. The rare ones differ only by their own effects."""
+        sample, rare, usual = self._averager.sample, self._rare.get(column), None
+        background = sample.take(np.arange(min(BACKGROUND, len(sample))))
+        places = pc.index_in(as_text(values), rare.values).to_pylist() if rare else []
+        for number, place in zip_longest(range(len(values)), places):
+            if rare is None or place is None:
+                draws = self._averager.draws(_version(background, column, values, number))
+            else:
+                if usual is None:
+                    version = _version(background, column, values, number)
+                    usual = self._averager.draws(version, explained=rare.prior_variance).log()
+                noise = normal(np.random.default_rng(place), usual)
+                mean, variance = usual.new_tensor(
+                    np.array([rare.means[place], rare.variances[place]])
+                )
+                draws = (usual + mean + variance.sqrt() * noise).softmax(1)
+            yield self._fitted.shown.shares(draws)
 
 
 def effects(fitted: Fitted, level: float = 0.9) -> pd.DataFrame:
@@ -32,22 +77,31 @@ def effects(fitted: Fitted, level: float = 0.9) -> pd.DataFrame:
     Numbers, dates and time are shown at quantiles, lists at each item alone, points at the
     commonest ones, and links at the places in the graph of the most linked documents.
     """
-    design = fitted.network.prevalence.design
-    if not isinstance(design, MetadataDesign):
-        raise InputError("this model has no effects: it was trained without data.features or links")
-    averager, tables = Averager(fitted), []
-    background = averager.sample.take(np.arange(min(BACKGROUND, len(averager.sample))))
-    for column in dict.fromkeys(factor.column for factor in design.factors):
-        values = _values(fitted, design, column, averager.sample)
-        versions = _versions(background, column, values)
-        bands = torch.stack([banded(averager.draws(each), level) for each in versions], 1)
-        axes = {
-            "feature": [column.name],
-            "value": _labels(fitted, column, values),
-            "topic": fitted.shown.ids,
-        }
+    model, tables = Effects(fitted), []
+    for column in model.columns:
+        values = model.values(column)
+        bands = torch.stack([banded(each, level) for each in model.draws(column, values)], 1)
+        labels = _labels(fitted, column, values)
+        axes = {"feature": [column.name], "value": labels, "topic": fitted.shown.ids}
         tables.append(long_table(axes, share=bands[0], lower=bands[1], upper=bands[2]))
     return named(fitted, pd.concat(tables, ignore_index=True))
+
+
+def effect_draws(fitted: Fitted, feature: str, values: Sequence[Any]) -> Tensor:
+    """(values, DRAWS, topics). All values share each draw of the GP, so differences are valid."""
+    column, model = feature_named(fitted, feature), Effects(fitted)
+    if column not in model.columns:
+        raise InputError(f"{column.name} has no effect, since model.kernel leaves it out")
+    typed = pa.concat_arrays([typed_value(fitted, column, value) for value in values])
+    return torch.stack(list(model.draws(column, typed)))
+
+
+def contrast(fitted: Fitted, feature: str, a: Any, b: Any, level: float = 0.9) -> pd.DataFrame:
+    """Table `topic, difference, lower, upper`: the effect of the value `a` less that of `b`."""
+    first, second = effect_draws(fitted, feature, [a, b])
+    difference, lower, upper = banded(first - second, level)
+    table = long_table({"topic": fitted.shown.ids}, difference=difference, lower=lower, upper=upper)
+    return named(fitted, table)
 
 
 def _values(
@@ -78,18 +132,15 @@ def _commonest(values: pa.Array) -> pa.Array:
     return to_arrow(counted["values"][:SHOWN_VALUES])
 
 
-def _versions(documents: Documents, column: KernelInput, values: pa.Array) -> Iterator[Documents]:
-    """The documents with each of the values in turn. A document's id is its place in the graph."""
-    metadata = documents.metadata
-    for place in range(len(values)):
-        same = values.take(np.full(len(documents), place))
-        if column.kind == "time":
-            yield replace(documents, times=same.to_numpy(False))
-            continue
-        assert metadata is not None
-        name = "id" if column.kind == "links" else column.name
-        changed = metadata.set_column(metadata.column_names.index(name), name, same)
-        yield replace(documents, metadata=changed)
+def _version(documents: Documents, column: KernelInput, values: pa.Array, place: int) -> Documents:
+    """The documents, all with one of the values. A document's id is its place in the graph."""
+    metadata, same = documents.metadata, values.take(np.full(len(documents), place))
+    if column.kind == "time":
+        return replace(documents, times=same.to_numpy(False))
+    assert metadata is not None
+    name = "id" if column.kind == "links" else column.name
+    changed = metadata.set_column(metadata.column_names.index(name), name, same)
+    return replace(documents, metadata=changed)
 
 
 def _labels(fitted: Fitted, column: KernelInput, values: pa.Array) -> list[str]:

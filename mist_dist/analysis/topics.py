@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from mist_dist.analysis.chances import TopicsAt
+from mist_dist.analysis.groups import wording_group
 from mist_dist.analysis.tables import long_table, named
 from mist_dist.errors import require
 from mist_dist.model.words import exp_, log_sum_exp_
@@ -52,11 +53,13 @@ def leading_at(fitted: Fitted, places: np.ndarray, times: np.ndarray, top: int) 
 
 
 def topic_words(
-    fitted: Fitted, at: Any = None, top: int = 10, relevance: float = 1.0
+    fitted: Fitted, at: Any = None, top: int = 10, relevance: float = 1.0, where: Any = None
 ) -> pd.DataFrame:
     """Table `topic, time, rank, word, probability`. Lower `relevance` favours distinctive words."""
     times = fitted.times(at)
-    view = TopicsAt.of(fitted, np.arange(fitted.topics)[:, None], times)
+    view = TopicsAt.of(
+        fitted, np.arange(fitted.topics)[:, None], times, wording_group(fitted, where)
+    )
     ids, probabilities, _ = leading_words(view, top, relevance)
     axes = {
         "topic": fitted.shown.ids,
@@ -67,11 +70,13 @@ def topic_words(
     return named(fitted, long_table(axes, word=words, probability=probabilities))
 
 
-def word_distributions(fitted: Fitted, at: Any = None) -> np.ndarray:
+def word_distributions(fitted: Fitted, at: Any = None, where: Any = None) -> np.ndarray:
     """(topics, words) at one time, by default the median."""
     times = fitted.quantile_times(0.5) if at is None else fitted.times(at)
     require(len(times) == 1, "at", "one time", at)
-    view = TopicsAt.of(fitted, np.arange(fitted.topics), times).comparable()
+    view = TopicsAt.of(
+        fitted, np.arange(fitted.topics), times, wording_group(fitted, where)
+    ).comparable()
     result = torch.empty(fitted.topics, len(fitted.summary.vocabulary))
     for ids, features in view.features():
         result.index_copy_(1, torch.from_numpy(ids), view.logits(ids, features).cpu())

@@ -9,11 +9,14 @@ import torch
 from torch import Tensor
 
 from mist_dist.analysis.averages import Averager
+from mist_dist.analysis.groups import group_models
+from mist_dist.analysis.rare import RareEffects, rare_effects, with_rare
 from mist_dist.analysis.tables import long_table, named
 from mist_dist.corpus.documents import Documents
 from mist_dist.errors import InputError, require
 from mist_dist.gp.wishart import centred_correlation
 from mist_dist.model.changes.events import find_events
+from mist_dist.model.noise import normal
 from mist_dist.streams import repeatable
 from mist_dist.training.fitted import Fitted
 
@@ -21,15 +24,17 @@ DRAWS = 400
 WINDOW_SHARE, FEWEST_IN_WINDOW = 0.02, 100  # of the sample's passages, around a time
 
 
-def share_draws(fitted: Fitted, documents: Documents) -> Tensor:
+def share_draws(fitted: Fitted, documents: Documents, rare: list[RareEffects]) -> Tensor:
     """Posterior draws of the expected shares of documents, from their times and metadata alone.
 
     (DRAWS, documents, topics). The draws are fixed, so that answers can be repeated.
     """
-    prevalence = fitted.network.prevalence
-    expected = prevalence(documents)
-    draws = prevalence.draw(expected, repeatable(), DRAWS).softmax(2)
-    return fitted.shown.shares(draws)[:, expected.sites]
+    prevalence, rng = fitted.network.prevalence, repeatable()
+    expected, variance = with_rare(rare, documents, prevalence(documents))
+    logits = prevalence.draw(expected, rng, DRAWS)
+    return fitted.shown.shares(
+        logits.addcmul_(normal(rng, logits[:, :1]), variance.sqrt()).softmax(2)
+    )
 
 
 def expected_shares(
@@ -44,9 +49,10 @@ def expected_shares(
         bands = shares_over_time(fitted, times, level).unflatten(1, (-1, copies))
         ends = bands[0].mean(1), bands[1].amin(1), bands[2].amax(1)
         return torch.stack(ends)
-    size, results = copies * max(1, 2**22 // (DRAWS * fitted.topics * copies)), []
+    size, results = copies * max(1, 2**22 // (DRAWS * fitted.trained.topics * copies)), []
+    rare = rare_effects(fitted)
     for part in np.split(np.arange(len(documents)), range(size, len(documents), size)):
-        draws = share_draws(fitted, documents.take(part)).unflatten(1, (-1, copies))
+        draws = share_draws(fitted, documents.take(part), rare).unflatten(1, (-1, copies))
         results.append(banded(draws.transpose(1, 2).flatten(0, 1), level))
     return torch.cat(results, 1)
 
@@ -59,17 +65,35 @@ def banded(draws: Tensor, level: float) -> Tensor:
 
 
 def trends(
-    fitted: Fitted, at: Any = None, by: str | None = None, level: float = 0.9
+    fitted: Fitted,
+    at: Any = None,
+    by: str | None = None,
+    level: float = 0.9,
+    per: str | None = None,
 ) -> pd.DataFrame:
-    """Table `topic, time, share, lower, upper` at some times, or with more columns by period."""
+    """Table `topic, time, share, lower, upper` at some times, or with more columns by period.
+
+    `per` a feature, each of its values has its own rows, under `value`.
+    """
     require_times(fitted, "trends")
     if by is None or at is not None:
-        times = trend_grid(fitted) if at is None else fitted.times(at)
-        bands, counted = shares_over_time(fitted, times, level).cpu().numpy(), {}
+        when = trend_grid(fitted) if at is None else fitted.times(at)
     else:
-        starts, stops = calendar_periods(fitted, by)
+        when = calendar_periods(fitted, by)
+    if per is None:
+        return named(fitted, _trends(fitted, when, level))
+    tables = {value: _trends(own, when, level) for value, own in group_models(fitted, per).items()}
+    return named(fitted, pd.concat(tables, names=["value"]).reset_index(0).reset_index(drop=True))
+
+
+def _trends(fitted: Fitted, when: np.ndarray, level: float) -> pd.DataFrame:
+    """At some times, or in the periods (2, periods) of `calendar_periods`."""
+    if when.ndim == 1:
+        times, bands, counted = when, shares_over_time(fitted, when, level).cpu().numpy(), {}
+    else:
+        starts, stops = when
         documents, observed = fitted.census.between(starts, stops)
-        times, bands = _by_period(fitted, by, starts, stops, level)
+        times, bands = _by_period(fitted, starts, stops, level)
         # The GP's rows end with the last time, and that row opens no period.
         added = 0, len(times) - len(starts)
         counted = {
@@ -77,8 +101,7 @@ def trends(
             "documents": np.tile(np.pad(documents, added).round().astype(np.int64), fitted.topics),
         }
     axes = {"topic": fitted.shown.ids, "time": fitted.summary.axis.show(times)}
-    table = long_table(axes, share=bands[0].T, lower=bands[1].T, upper=bands[2].T, **counted)
-    return named(fitted, table)
+    return long_table(axes, share=bands[0].T, lower=bands[1].T, upper=bands[2].T, **counted)
 
 
 def require_times(fitted: Fitted, answer: str) -> None:
@@ -103,7 +126,7 @@ def calendar_periods(fitted: Fitted, by: str) -> np.ndarray:
 
 
 def _by_period(
-    fitted: Fitted, by: str, starts: np.ndarray, stops: np.ndarray, level: float
+    fitted: Fitted, starts: np.ndarray, stops: np.ndarray, level: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """The rows' times, and the bands (3, rows, topics): means over each period's documents."""
     if fitted.trend is None:  # the GP is smooth, so a period's start stands for it
@@ -141,7 +164,8 @@ def shares_over_time(fitted: Fitted, times: np.ndarray, level: float = 0.9) -> T
         reach = 1.01 * np.partition(gaps, count - 1)[count - 1] + 1e-300
         near = np.flatnonzero(gaps < reach)
         window = replace(sample.take(near), times=np.full(len(near), time))
-        results.append(banded(averager.draws(window, 1 - (gaps[near] / reach) ** 2), level))
+        draws = averager.draws(window, 1 - (gaps[near] / reach) ** 2)
+        results.append(banded(fitted.shown.shares(draws), level))
     return torch.stack(results, 1)
 
 

@@ -5,6 +5,7 @@ from argparse import Namespace
 from collections.abc import Callable, Iterator
 from importlib.resources import files
 from io import BytesIO
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from mist_dist import storage
@@ -96,19 +97,20 @@ def topics(args: Namespace) -> None:
     from mist_dist.analysis.topics import topic_words
 
     output.check_destination(args.out)
-    table = topic_words(_fitted(args.run), args.at, args.top, args.relevance)
+    table = topic_words(_fitted(args.run), args.at, args.top, args.relevance, args.where)
     if args.out:
         return output.emit(table, args.out)
     for (topic, time), rows in table.groupby(["topic", "time"], sort=False, dropna=False):
         pairs = zip(rows["word"], rows["probability"], strict=True)
         words = printable(", ".join(f"{word} {chance:.3f}" for word, chance in pairs))
-        print(f"topic {topic:<3} {'' if rows['time'].isna().all() else time}  {words}")
+        name = f"{printable(rows['name'].iloc[0])}: " if "name" in rows else ""
+        print(f"topic {topic:<3} {'' if rows['time'].isna().all() else time}  {name}{words}")
 
 
 def trends(args: Namespace) -> None:
     from mist_dist.analysis.trends import trends
 
-    _answer(args, trends, args.at, args.by, args.level)
+    _answer(args, trends, args.at, args.by, args.level, args.per)
 
 
 def events(args: Namespace) -> None:
@@ -127,6 +129,49 @@ def effects(args: Namespace) -> None:
     from mist_dist.analysis.effects import effects
 
     _answer(args, effects, args.level)
+
+
+def contrast(args: Namespace) -> None:
+    from mist_dist.analysis.effects import contrast
+
+    _answer(args, contrast, args.feature, args.a, args.b, args.level)
+
+
+def documents(args: Namespace) -> None:
+    from mist_dist.analysis.examples import best_documents
+
+    layout = _layout(args)
+    output.check_destination(args.out, _inputs(args.corpus, layout))
+    table = best_documents(_fitted(args.run), args.corpus, args.topic, args.at, args.top, **layout)
+    if args.out:
+        return output.emit(table, args.out)
+    for row in table.itertuples():
+        print(printable(f"{row.rank}. id {row.id}, {row.time}, {row.share:.0%}"))
+        print(f"    {printable(row.passage)}\n")
+
+
+def search(args: Namespace) -> None:
+    from mist_dist.analysis.search import search
+
+    _answer(args, search, " ".join(args.phrase), args.top)
+
+
+def edit(args: Namespace) -> None:
+    from mist_dist.analysis.overview import describe
+    from mist_dist.service.editing import edit_run
+
+    if fixed := [key for key in _keys(args) if not key.startswith("tracking.")]:
+        raise InputError(f"{fixed[0]} was fixed by training. Here you may set tracking.*")
+    require(bool(args.name or args.merge or args.drop), "an edit", "--name, --merge or --drop", "")
+    for given in args.name:
+        require("=" in given, "--name", "like 3=Oil", given)
+    names = dict(given.split("=", 1) for given in args.name)
+    merges, drops = (
+        [each.replace(" ", "").split(",") for each in given] for given in (args.merge, args.drop)
+    )
+    fitted, tracking = _fitted(args.run), load_settings(None, args.settings).tracking
+    edit_run(fitted, fitted.shown.edited(names, merges, list(chain(*drops))), args.out, tracking)
+    print(describe(_fitted(args.out)))
 
 
 def trajectory(args: Namespace) -> None:
@@ -178,7 +223,7 @@ def report(args: Namespace) -> None:
 
     require(args.out.lower().endswith((".html", ".htm")), "--out", "an .html file", args.out)
     require_safe_output(args.out)
-    storage.write_bytes(args.out, render(_fitted(args.run)).encode())
+    storage.write_bytes(args.out, render(_fitted(args.run), title=args.title).encode())
 
 
 def _train(args: Namespace, settings: Settings, base: str | None) -> None:

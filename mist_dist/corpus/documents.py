@@ -72,6 +72,10 @@ class Documents:
         offsets = offsets_of(kept)[self.offsets]
         return replace(self, words=self.words[kept], offsets=offsets)
 
+    def without_words(self) -> "Documents":
+        """Nor vectors, from which words can be guessed."""
+        return replace(self, words=self.words[:0], offsets=0 * self.offsets, vectors=None)
+
     def cut(self, passage: int) -> tuple["Documents", np.ndarray]:
         """Cut n tokens into max(1, n // passage) near-equal passages; 0 cuts nothing.
 

@@ -43,11 +43,15 @@ class Encoded:
         """Uncut, without unknown words. A missing time is NaN."""
         return self.text.documents
 
-    def passages(self) -> tuple[Documents, np.ndarray]:
+    def passages(self, chosen: np.ndarray | None = None) -> tuple[Documents, np.ndarray]:
         """With the encoder's vectors if there is one, and the position of each one's document."""
         passages, owners = self.text.cut
+        if chosen is None:
+            chosen = np.arange(len(passages))
+        else:
+            passages, owners = passages.take(chosen), owners[chosen]
         if self.encoder:
-            excerpts = self.text.excerpts(np.arange(len(passages)), ENCODED_CHARACTERS)
+            excerpts = self.text.excerpts(chosen, ENCODED_CHARACTERS)
             report = partial(Progress(), "encoding passages")
             passages = with_encoded(passages, excerpts, self.encoder, report=report)
         return passages, owners

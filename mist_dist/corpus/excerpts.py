@@ -39,10 +39,11 @@ class Quotable:
         if self.texts is None or self.starts is None:
             own = passages.take(chosen)
             joined = pc.binary_join(to_lists(self.words.take(own.words), own.offsets), " ")
-            return _excerpts(joined, np.arange(len(own)), np.zeros(len(own), int), characters)
-        starts = np.append(self.starts, 0)[passages.offsets[chosen]]
-        starts[first_of_run(owners)[chosen]] = 0
-        return _excerpts(self.texts, owners[chosen], starts, characters)
+            spans = np.zeros((2, len(own)), int)
+            return _excerpts(joined, np.arange(len(own)), spans, characters)
+        starts = np.append(self.starts, 0)[passages.offsets]
+        starts[np.append(first_of_run(owners), True)] = 0
+        return _excerpts(self.texts, owners[chosen], starts[[chosen, chosen + 1]], characters)
 
 
 def with_encoded(
@@ -70,17 +71,18 @@ def with_encoded(
     return passages.with_vectors(places, pa.concat_arrays(made))
 
 
-def _excerpts(texts: pa.Array, places: np.ndarray, starts: np.ndarray, characters: int) -> pa.Array:
-    """Readable text from some byte of each text at `places`."""
+def _excerpts(texts: pa.Array, places: np.ndarray, spans: np.ndarray, characters: int) -> pa.Array:
+    """Readable text from each text at `places`, between two bytes. A stop of 0 is its end."""
     data, offsets = text_bytes(texts)
     view, excerpts = data.data, []
-    for start, first, last in np.column_stack(
-        [starts, offsets[places], offsets[places + 1]]
-    ).tolist():
-        stop = min(last, first + start + 4 * (characters + 1))
+    bounds = np.column_stack([*spans, offsets[places], offsets[places + 1]])
+    for start, end, first, last in bounds.tolist():
+        stop = min(first + end if end > start else last, first + start + 4 * (characters + 1))
         text = str(view[first + start : stop], "utf-8", "ignore")
         if len(text) > characters:
             space = text.rfind(" ", characters - 30, characters)
             text = text[: space if space > 0 else characters] + "…"
+        elif stop < last:
+            text = text.rstrip() + "…"
         excerpts.append("…" + text.lstrip() if start else text.strip())
     return pc.binary_join(pc.ascii_split_whitespace(pa.array(excerpts, pa.string())), " ")

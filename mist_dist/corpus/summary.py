@@ -37,7 +37,7 @@ class CorpusSummary:
     Attributes:
         readers: Of the tables that are read when asked for: always `sample`, and if there is one
             `dropped`, `boilerplate`, `links` with `ids`, a count matrix's `columns`, and
-            `vectors`, a sample of the passages that have one.
+            `vectors`, a sample of the passages that have one. A model with features adds `ledger`.
         coverage: The share of the corpus's tokens that are of words in the vocabulary.
     """
 
@@ -95,15 +95,21 @@ class CorpusSummary:
         """Up to 20,000 random training passages. In a saved model they have no words."""
         return Documents.from_table(self.table("sample"))
 
+    def anonymous(self, documents: Documents) -> Documents:
+        """Without words, and without ids unless links need them."""
+        if documents.metadata is not None and self.links is None:
+            blank = documents.metadata.set_column(0, "id", pa.repeat("", len(documents)))
+            documents = replace(documents, metadata=blank)
+        return documents.without_words()
+
+    def with_table(self, name: str, table: pa.Table) -> "CorpusSummary":
+        return replace(self, readers=self.readers | {name: table.slice})
+
     def without_text(self) -> "CorpusSummary":
         """A copy in memory that is fit to share: nothing in it quotes or rebuilds a document."""
-        sample = self.sample()
-        if sample.metadata is not None and self.links is None:  # only links need the ids
-            blank = sample.metadata.set_column(0, "id", pa.repeat("", len(sample)))
-            sample = replace(sample, metadata=blank)
         stamped = self.boilerplate
         tables = {name: self.table(name) for name in self.readers.keys() - {"vectors"}} | {
-            "sample": sample.keep_tokens(np.zeros(len(sample.words), bool)).to_table(),
+            "sample": self.anonymous(self.sample()).to_table(),
             "boilerplate": stamped.set_column(2, "words", pa.nulls(len(stamped), pa.string())),
         }
         words = self.vocabulary

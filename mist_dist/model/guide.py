@@ -9,13 +9,17 @@ word's preference for k in the start's clusters, and c_k the mean vector of topi
 never changes, it holds topics to the consensus. n is a few words, and fades for a long passage.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from mist_dist.corpus.documents import Documents
+from mist_dist.corpus.ragged import pack
 from mist_dist.model.indices import TokenIndex
+from mist_dist.model.wording import groups_of
 
 FOCUSED_WORDS = 20  # of a passage, beyond which n fades: longer texts mix topics
 WORD_GAIN = 3.5  # γ
@@ -24,18 +28,35 @@ VECTOR_GAIN, VECTOR_WORDS = 20, 3  # κ, and what a vector adds to n
 KEYWORD_ODDS = 30  # by which a keyword favours the topics that name it
 
 
-class Guide(nn.Module):
-    """`focus` is n for each word, and `keywords` holds the word ids of the first topics."""
+OWN_WORDS = 100_000  # pairs of a group and a word, at most
 
-    preferences: Tensor  # (the commonest words and one row of zeros, topics)
+
+class Guide(nn.Module):
+    """
+    Args:
+        focus: n for each word.
+        keywords: The word ids of the first topics.
+        size: Of the passages' vectors.
+        words: How many of the commonest have preferences.
+        wording: The column of the groups whose own words have no say in a passage's topics.
+    """
+
+    preferences: Tensor  # (words and one row of zeros, topics)
     mean: Tensor  # (size,) of the corpus's vectors
     centres: Tensor  # (topics, size), of unit length
+    own: Tensor  # ascending keys of a group and a word, after some of -1
 
     def __init__(
-        self, topics: int, focus: float, keywords: list[list[int]], size: int, words: int = 0
+        self,
+        topics: int,
+        focus: float = 0,
+        keywords: Sequence[list[int]] = (),
+        size: int = 0,
+        words: int = 0,
+        wording: str | None = None,
     ) -> None:
         super().__init__()
-        self.focus, self.size, self.named = focus, size, len(keywords)
+        self.focus, self.size, self.named, self.wording = focus, size, len(keywords), wording
         self._keywords = np.unique(np.array([word for each in keywords for word in each], int))
         self._owners = torch.zeros(len(self._keywords), topics)
         for topic, own in enumerate(keywords):
@@ -43,6 +64,19 @@ class Guide(nn.Module):
         self.register_buffer("preferences", torch.zeros(words + 1, topics), persistent=words > 0)
         self.register_buffer("mean", torch.zeros(size), persistent=size > 0)
         self.register_buffer("centres", torch.zeros(topics, size), persistent=size > 0)
+        own_words = torch.full((OWN_WORDS * bool(wording),), -1)
+        self.register_buffer("own", own_words, persistent=bool(wording))
+
+    def set_own(self, keys: np.ndarray) -> None:
+        """From keys in order of importance."""
+        kept = np.sort(keys[:OWN_WORDS])
+        self.own[OWN_WORDS - len(kept) :] = torch.from_numpy(kept)
+
+    def muted(self, passages: Documents) -> Tensor:
+        """A mask of the tokens that are their group's own words."""
+        groups = np.repeat(groups_of(passages, str(self.wording)), passages.lengths)
+        keys = self.own.new_tensor(pack(groups, passages.words))
+        return self.own[torch.searchsorted(self.own, keys).clamp(max=OWN_WORDS - 1)] == keys
 
     def keywords_among(self, words: np.ndarray) -> tuple[Tensor, Tensor]:
         """The places of the tokens that are keywords, and 0/1 marks (places, topics) of whose."""
@@ -57,10 +91,14 @@ class Guide(nn.Module):
             result[places] = normalize(self.mean.new_tensor(vectors) - self.mean)
         return result
 
-    def steer(self, chances: Tensor, words: np.ndarray) -> Tensor:
-        """The tokens' (tokens, topics) chances, with keywords drawn to their topics in place."""
+    def steer(self, chances: Tensor, passages: Documents) -> Tensor:
+        """In place on (tokens, topics): keywords favour their topics, and own words none."""
+        if self.wording:
+            chances.masked_fill_(self.muted(passages)[:, None], 1)
         if self.named:
-            places, marks = (each.to(chances.device) for each in self.keywords_among(words))
+            places, marks = (
+                each.to(chances.device) for each in self.keywords_among(passages.words)
+            )
             chosen = chances[places]
             chances[places] = chosen.addcmul_(marks, KEYWORD_ODDS * chosen.amax(1, keepdim=True))
         return chances
@@ -70,8 +108,10 @@ class Guide(nn.Module):
         """The priors `base` (passages, topics), with the formula's pseudo-counts."""
         if not (self.focus or self.size):
             return base
-        words = passages.words.clip(max=len(self.preferences) - 1)
-        logs = tokens.look_up(self.preferences, torch.as_tensor(words, device=base.device).long())
+        none = len(self.preferences) - 1
+        words = torch.as_tensor(passages.words, device=base.device).clamp(max=none).long()
+        words = words.masked_fill_(self.muted(passages), none) if self.wording else words
+        logs = tokens.look_up(self.preferences, words)
         logs.mul_(WORD_GAIN * tokens.lengths.clamp(min=1).rsqrt()).add_(
             base.log(), alpha=PRIOR_POWER
         )
@@ -84,7 +124,7 @@ class Guide(nn.Module):
 
     def prefer(self, words: np.ndarray, topics: slice | int, preferences: Tensor) -> None:
         """Set s for those of the words that it covers."""
-        kept = words < len(self.preferences) - 1
+        kept = np.flatnonzero(words < len(self.preferences) - 1).tolist()
         self.preferences[words[kept], topics] = preferences[kept].to(self.preferences)
 
     def inherit(self, old: "Guide") -> None:

@@ -54,7 +54,12 @@ class Network(nn.Module):
         self.topics = moving(topics, self.words.size, drift)
         self.anchors = Anchors(len(timeline.grid), topics) if plan.anchored else None
         self.guide = Guide(
-            topics, settings.focus or 0, plan.keywords, plan.vector_size, plan.guided_words
+            topics,
+            settings.focus or 0,
+            plan.keywords,
+            plan.vector_size,
+            plan.guided_words,
+            plan.wording,
         )
         self.prevalence = Prevalence(topics, _design(plan))
 

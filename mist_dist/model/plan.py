@@ -8,6 +8,7 @@ import numpy as np
 
 from mist_dist.corpus.stretches import Stretches
 from mist_dist.corpus.summary import CorpusSummary
+from mist_dist.errors import require
 from mist_dist.model.keywords import keyword_ids
 from mist_dist.model.prevalence.planning import plan_metadata
 from mist_dist.model.timeline import Timeline, spread_points, without_strays
@@ -16,7 +17,13 @@ from mist_dist.settings.model import ModelSettings, TrainSettings
 from mist_dist.storage.formats import require_format
 
 FORMAT = 2
-LATER_FIELDS = {"keywords", "vector_size", "cautious", "guided_words"}  # which format 1 lacks
+LATER_FIELDS = {
+    "keywords",
+    "vector_size",
+    "cautious",
+    "guided_words",
+    "wording",
+}  # which format 1 lacks
 Value = TypeVar("Value")
 
 # The dense rate, the word rate and the drawn words. The product's gradients are noisier.
@@ -53,6 +60,7 @@ class Plan:
     vector_size: int = 0
     cautious: bool = False  # the product shows the harmonic mean of a word's posterior chance
     guided_words: int = 0  # the commonest, for which the guide keeps what the start found
+    wording: str | None = None  # data.wording
 
     @property
     def latent_size(self) -> int:
@@ -110,6 +118,10 @@ def make_plan(
     on_gpu: bool = False,
 ) -> Plan:
     product, micro_batches = model.likelihood == "product", train.micro_batches or workers
+    if (wording := summary.settings.wording) is not None:
+        require(not product, "model.likelihood", "mixture under data.wording", model.likelihood)
+        kind = summary.feature_types[wording].kind
+        require(kind not in ("list", "point"), "data.wording", "one value for each document", kind)
     rate, word_rate, drawn_words = PRODUCT_STEP if product else MIXTURE_STEP
     calm = min(1, CALM_TOPICS / model.topics) ** 0.5
     train = replace(
@@ -140,7 +152,9 @@ def make_plan(
     )
     metadata, keywords = plan_metadata(summary, model), keyword_ids(summary, model.keywords)
     guided = min(len(summary.vocabulary), GUIDED_CELLS // model.topics) if model.focus else 0
-    return Plan(model, train, timeline, metadata, keywords, summary.vector_size, product, guided)
+    return Plan(
+        model, train, timeline, metadata, keywords, summary.vector_size, product, guided, wording
+    )
 
 
 def _starts(summary: CorpusSummary, model: ModelSettings, train: TrainSettings) -> int:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+import pyarrow as pa
 import torch
 import torch.distributed as dist
 from torch import Tensor
@@ -74,6 +75,17 @@ class Group:
     def concatenate(self, rows: np.ndarray) -> np.ndarray:
         """Every worker's rows, end to end, on every worker."""
         return self._send(np.concatenate([rows] * self.size), [len(rows)] * self.size)
+
+    def tables(self, table: pa.Table) -> list[pa.Table]:
+        """Every worker's table, on every worker."""
+        if self.size == 1:
+            return [table]
+        with pa.ipc.new_stream(sink := pa.BufferOutputStream(), table.schema) as writer:
+            writer.write_table(table)
+        own = np.frombuffer(sink.getvalue(), np.uint8)
+        ends = self.concatenate(np.array([len(own)])).cumsum()
+        parts = np.split(self.concatenate(own), ends[:-1])
+        return [pa.ipc.open_stream(part.tobytes()).read_all() for part in parts]
 
     def _send(self, rows: np.ndarray, sent: list[int]) -> np.ndarray:
         one_each = [1] * self.size

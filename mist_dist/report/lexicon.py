@@ -16,9 +16,11 @@ LOG_STEPS = 1000  # a probability p is stored as -LOG_STEPS log p, so to within 
 
 def lexicon(charts: Charts) -> dict[str, Any]:
     """`words` starts with those that can be searched; the rest only lead some topic."""
-    rankings = charts.rankings
+    rankings = charts.moments
     leading = rankings.ids[..., :TOP_WORDS]
-    searched = _searched(leading, charts.fitted.summary.vocabulary.counts)
+    searched = _searched(
+        charts.rankings.ids[..., :TOP_WORDS], charts.fitted.summary.vocabulary.counts
+    )
     ids = np.concatenate([searched, np.setdiff1d(leading, searched)])
     order = np.argsort(ids)
     pieces = np.array_split(searched, 1 + len(searched) * charts.topics // 20_000)
@@ -27,11 +29,11 @@ def lexicon(charts: Charts) -> dict[str, Any]:
         "words": [clipped(word, 100) for word in rankings.spelt(ids)],
         "searched": len(searched),
         "log_steps": LOG_STEPS,
-        "leading": _packed(order[np.searchsorted(ids[order], leading)]),
-        "leading_chances": _packed_chances(rankings.probabilities[..., :TOP_WORDS]),
-        "topics": _packed(np.concatenate([topics for topics, _ in paths])),
-        "paths": _packed_chances(np.concatenate([chances for _, chances in paths])),
-        "neighbours": _packed(_neighbours(charts, searched)),
+        "leading": packed(order[np.searchsorted(ids[order], leading)]),
+        "leading_chances": packed_chances(rankings.probabilities[..., :TOP_WORDS]),
+        "topics": packed(np.concatenate([topics for topics, _ in paths])),
+        "paths": packed_chances(np.concatenate([chances for _, chances in paths])),
+        "neighbours": packed(_neighbours(charts, searched)),
     }
 
 
@@ -53,11 +55,11 @@ def _neighbours(charts: Charts, ids: np.ndarray) -> np.ndarray:
     return torch.cat(nearest).cpu().numpy()
 
 
-def _packed(values: np.ndarray) -> dict[str, Any]:
+def packed(values: np.ndarray) -> dict[str, Any]:
     wide = values.max(initial=0) >= 2**16
     data = values.astype("<u4" if wide else "<u2").tobytes()
     return {"shape": values.shape, "wide": bool(wide), "base64": base64.b64encode(data).decode()}
 
 
-def _packed_chances(chances: np.ndarray) -> dict[str, Any]:
-    return _packed(np.rint(-LOG_STEPS * np.log(chances.clip(1e-20, 1))))
+def packed_chances(chances: np.ndarray) -> dict[str, Any]:
+    return packed(np.rint(-LOG_STEPS * np.log(chances.clip(1e-20, 1))))

@@ -2,16 +2,16 @@
 
 import base64
 import gzip
-from collections import defaultdict
 from typing import Any
 
 import jinja2
 import numpy as np
 from plotly.offline import get_plotlyjs
 
-from mist_dist.analysis.events import events
-from mist_dist.report.examples import representative
-from mist_dist.report.lexicon import lexicon
+from mist_dist.analysis.trends import shares_over_time
+from mist_dist.report import findings
+from mist_dist.report.examples import QUOTED_AT_ONCE, representative
+from mist_dist.report.lexicon import lexicon, packed_chances
 from mist_dist.report.plots import specs
 from mist_dist.report.plots.charts import (
     LEVEL,
@@ -23,37 +23,42 @@ from mist_dist.report.plots.charts import (
 )
 from mist_dist.training.fitted import Fitted
 
-MOST_EVENTS = 15
 MOST_EFFECTS = 20_000  # points in all the plots of metadata together
+MOST_SHARES, MOST_TIMES = 100_000, 4000  # times × topics, and times, that a reader can choose
 
 
-def render(fitted: Fitted, quote: bool = True) -> str:
+def render(fitted: Fitted, quote: bool = True, title: str | None = None) -> str:
     """Make the report.
 
     Args:
         fitted: A model's `fitted_`.
         quote: Whether to quote documents, which a model just fitted or a RUN's dataset has.
+        title: The corpus's name; by default that of its file, if the RUN tells.
 
     Returns:
         The text of one HTML file, with plotly inside it.
     """
-    charts = Charts(fitted)
+    charts, corpus = Charts(fitted), title or findings.corpus_name(fitted)
     examples, scored = representative(charts) if quote else ([[]] * fitted.topics, 0)
-    effects = _effects(charts)
+    events = findings.listed_events(charts)
+    has_effects = fitted.network.plan.metadata is not None
     topics = [
-        _topic(charts, topic) | {"examples": examples[topic], "effects": effects[topic]}
+        _topic(charts, topic, events, has_effects) | {"examples": examples[topic]}
         for topic in range(fitted.topics)
     ]
     data = {
         "specs": specs.SPECS,
         "theme": specs.THEME,
         "markup": specs.MARKUP,
+        "corpus": corpus,
         "topics": topics,
         "first": charts.largest[0],
         "overview": charts.overview(),
         "trend": charts.shares([]),
         "rankings": charts.over_time("usage", charts.rankings.times, []),
-        "captions": charts.captions(charts.rankings.times),
+        "moments": charts.captions(charts.moments.times),
+        "clock": _clock(charts),
+        "quoted": QUOTED_AT_ONCE,
         "other_topics": OTHER_TOPICS,
         "lexicon": lexicon(charts),
         "correlations": _correlations(charts),
@@ -69,16 +74,19 @@ def render(fitted: Fitted, quote: bool = True) -> str:
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
-    environment.filters["count"] = "{:,}".format
+    environment.filters |= {"count": "{:,}".format, "percent": "{:.1%}".format}
     return environment.get_template("page.html").render(
         data=data,
         charts=charts,
         summary=fitted.summary,
         words=len(fitted.summary.vocabulary),
         model=fitted.network.plan.model,
+        named=bool(fitted.edits.names),
         period=charts.captions(charts.times[[0, -1]]),
         sparklines=[_sparkline(places, shares) for shares in charts.bands[0]],
-        events=_events(charts),
+        events=events[: findings.MOST_EVENTS],
+        differences=findings.differences(charts) if has_effects else {},
+        pairs=findings.pairs(charts) if charts.correlated else {},
         scored=scored,
         level=f"{LEVEL:.0%}",
         overview_topics=OVERVIEW_TOPICS,
@@ -87,21 +95,22 @@ def render(fitted: Fitted, quote: bool = True) -> str:
     )
 
 
-def _topic(charts: Charts, topic: int) -> dict[str, Any]:
-    lives = charts.lives
-    shares, facts = lives.shares[:, topic], f"{charts.sizes[topic]:.1%} of the {lives.unit}"
-    if charts.timed:
-        (when,) = charts.captions(lives.times[[shares.argmax()]])
-        facts += f", at its highest ({shares.max():.1%}) around {when}"
-        if not lives.lifelong(topic):
-            facts += ". Alive from {} to {}".format(*charts.captions(lives.spans[topic]))
+def _topic(
+    charts: Charts, topic: int, events: list[findings.Row], has_effects: bool
+) -> dict[str, Any]:
+    own = [event for event in events if event["topic"] == charts.ids[topic]]
+    features = list(charts.effect_bands) if has_effects else []
+    most = int(np.clip(MOST_EFFECTS // max(1, len(features) * charts.topics), 2, 24))
     entry = {
         "series": charts.banded(topic, charts.bands[:, topic]),
         "observed": charts.observed(topic),
+        "given_name": charts.fitted.edits.names.get(charts.ids[topic]),
         "keywords": charts.keywords[topic],
-        "facts": facts,
-        "middle": int(charts.life(topic)[1]),
+        "facts": findings.facts(charts, topic),
+        "events": own[: findings.EVENTS_OF_A_TOPIC],
+        "middle": charts.middle(topic),
         "shares_at_rankings": rounded(charts.shares_at_rankings[topic]),
+        "effects": [charts.effects(topic, feature, most) for feature in features],
     }
     if charts.moves:
         entry["changes"] = charts.changes(topic, charts.rankings, charts.change_places(topic))
@@ -110,13 +119,15 @@ def _topic(charts: Charts, topic: int) -> dict[str, Any]:
     return entry
 
 
-def _events(charts: Charts) -> list[dict[str, Any]]:
+def _clock(charts: Charts) -> dict[str, Any] | None:
+    """The times that a reader can choose, with the topics' shares at each."""
     if not charts.timed:
-        return []
-    rows = events(charts.fitted, MOST_EVENTS)
-    for name in "start", "peak", "end":
-        rows[name] = charts.captions(charts.axis.parse(rows[name])) if len(rows) else []
-    return rows.to_dict("records")
+        return None
+    times = charts.fine_times(
+        min(MOST_SHARES // charts.topics, MOST_TIMES if charts.fitted.trend else 100)
+    )
+    shares = shares_over_time(charts.fitted, times)[0].cpu().numpy()
+    return {"captions": charts.captions(times), "shares": packed_chances(shares)}
 
 
 def _correlations(charts: Charts) -> dict[str, Any] | None:
@@ -124,16 +135,6 @@ def _correlations(charts: Charts) -> dict[str, Any] | None:
         return None
     captions = charts.captions(charts.correlation_times)
     return {"captions": captions, "charts": charts.correlations(charts.matrices)}
-
-
-def _effects(charts: Charts) -> dict[int, list[specs.Chart]]:
-    effects: dict[int, list[specs.Chart]] = defaultdict(list)
-    if charts.fitted.network.plan.metadata is not None:
-        groups = charts.effect_table.groupby(["topic", "feature"], sort=False)
-        most = int(np.clip(MOST_EFFECTS // max(1, len(groups)), 2, 24))
-        for (topic, feature), rows in groups:
-            effects[topic].append(charts.effects(int(topic), rows, most) | {"feature": feature})
-    return effects
 
 
 def _sparkline(across: np.ndarray, shares: np.ndarray) -> str:

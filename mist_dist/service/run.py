@@ -23,6 +23,7 @@ from mist_dist.service.preparing import write_dataset
 from mist_dist.service.recipe import SHAPING_DATASET, Recipe, fixed, with_absolute_paths
 from mist_dist.service.resources import default_threads, local_device, usable_cores
 from mist_dist.service.signals import stop_on_signals
+from mist_dist.service.tracking.serving import description
 from mist_dist.service.tracking.tracker import Tracker, has_unsent
 from mist_dist.service.worker import Task, work
 from mist_dist.settings import Settings
@@ -78,9 +79,10 @@ def train(
 
 
 def attach_results(tracker: Tracker, run: RunFolder) -> None:
-    """Give MLflow the topics of a finished RUN, and none of its documents' text."""
+    """Give MLflow the topics and the model of a finished RUN, and none of its documents' text."""
     with phase("listing the topics"):
         fitted = Fitted.load(run.url)
+        tracker.attach("model", description(fitted))
         tracker.attach("topics.txt", describe(fitted))
         tracker.attach("topics.csv", topic_words(fitted).to_csv(index=False))
         tracker.attach("report.html", render(fitted, quote=False))

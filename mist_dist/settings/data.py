@@ -25,6 +25,7 @@ class DataSettings:
     features: list[str] = field(default_factory=list)  # metadata columns
     list_separators: dict[str, str] = field(default_factory=dict)  # {authors: ";"}
     links: str | None = None  # a file with columns source and target
+    wording: str | None = None  # a column whose groups may word each topic in their own way
 
     vectors: str | None = None  # a column with a vector for each document
     encoder: str | None = None  # a sentence-transformers model that makes them, by name or folder

@@ -24,7 +24,7 @@ MOST_MARK_BYTES = 1 << 25
 
 # The paths that we write within each kind of folder.
 CORPUS_FILES = (
-    r"(vocabulary|sample|vectors|links|ids|columns|dropped|boilerplate|validation)\.parquet"
+    r"(vocabulary|sample|vectors|ledger|links|ids|columns|dropped|boilerplate|validation)\.parquet"
     r"|summary\.json|(dropped|boilerplate)\.csv|shards/\d{5}\.parquet"
 )
 DATASET_FILES = rf"{CORPUS_FILES}|dataset\.json|{UNFINISHED}"

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -10,13 +11,15 @@ from torch import Tensor
 from mist_dist.corpus.dataset import Dataset
 from mist_dist.model.changes.census import Census, Periods
 from mist_dist.model.changes.factors import WordFactors
+from mist_dist.model.changes.ledger import Ledger
 from mist_dist.model.changes.trend import fit_trend
 from mist_dist.model.network import Network
 from mist_dist.model.prediction import predictor
 from mist_dist.model.prediction.mixture import MixturePredictor
 from mist_dist.model.words import WordSource
 from mist_dist.parallel.table import WordTable
-from mist_dist.training.census.reading import CensusPass, census_of_sample
+from mist_dist.training.census.reading import CensusPass, Roll, roll_of_sample
+from mist_dist.training.census.wording import fit_wording
 from mist_dist.training.fitted import Fitted
 
 log = logging.getLogger("mist_dist")
@@ -39,9 +42,13 @@ class Finish:
         results, model = {}, self.predictor
         if isinstance(model, MixturePredictor):
             results["normalisers"] = model.normalisers
+        if self._dataset.summary.settings.wording and isinstance(model, MixturePredictor):
+            earlier = self._base.wording if self._base else None
+            results |= fit_wording(self._dataset, model, earlier).tensors()
         if not self._plan.model.change_points:
             return results | self.sampled_census().tensors() if self._base else results
         reading = CensusPass(self._dataset, self._plan, self._table, model)
+        self._roll = reading.roll
         for number in range(reading.rounds):
             between_rounds()
             reading.read(number)
@@ -59,8 +66,18 @@ class Finish:
     @torch.no_grad()
     def sampled_census(self) -> Census:
         """For a model without `model.change_points`, since a saved one has no text to count."""
-        census = census_of_sample(self._dataset.summary, self._plan, self.predictor)
+        census = self._roll.census()
         return self._base.census.joined(census) if self._base else census
+
+    @torch.no_grad()
+    def ledger(self) -> Ledger:
+        """For a corpus with features, after `run`."""
+        ledger = self._roll.ledger()
+        return self._base.ledger.joined(ledger) if self._base else ledger
+
+    @cached_property
+    def _roll(self) -> Roll:
+        return roll_of_sample(self._dataset.summary, self._plan, self.predictor)
 
     def _factors(self, steps: np.ndarray) -> WordFactors:
         base, summary = self._base, self._dataset.summary

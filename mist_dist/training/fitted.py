@@ -14,17 +14,19 @@ from mist_dist.corpus.stretches import Stretches
 from mist_dist.corpus.summary import CorpusSummary
 from mist_dist.model.changes.census import Census
 from mist_dist.model.changes.factors import WordFactors
+from mist_dist.model.changes.ledger import Ledger
 from mist_dist.model.changes.trend import Trend
 from mist_dist.model.edits import Edits, Shown
 from mist_dist.model.network import Network
 from mist_dist.model.plan import Plan
 from mist_dist.model.prediction import predictor
 from mist_dist.model.prediction.base import Predictor
+from mist_dist.model.wording import Wording
 from mist_dist.model.words import WordSource
 from mist_dist.parallel.group import Group
 from mist_dist.parallel.table import WordTable
 from mist_dist.storage import first_contact
-from mist_dist.training.census.reading import census_of_sample
+from mist_dist.training.census.reading import Roll, roll_of_sample
 from mist_dist.training.checkpoint import Checkpoint
 from mist_dist.training.layout import RunFolder, save_model
 from mist_dist.training.state import State
@@ -90,18 +92,23 @@ class Fitted:
         )
         return Fitted.of_state, (
             replace(state, table=table, dense=dense),
-            self.summary.without_text(),
+            self._saved_summary().without_text(),
         )
 
     def save(self, run: storage.Url) -> None:
         with first_contact(run):
             RunFolder(run).require_new()
-        save_model(run, self._saved_state(), Group(), self.summary)
+        save_model(run, self._saved_state(), Group(), self._saved_summary())
 
     def _saved_state(self) -> State:
         state, census = self.state(), self.trained.census.tensors()
         meta = state.meta | {"edits": self.edits.to_json()}
         return replace(state, dense=state.dense | census, meta=meta)
+
+    def _saved_summary(self) -> CorpusSummary:
+        if not self.summary.feature_types:
+            return self.summary
+        return self.summary.with_table("ledger", self.ledger.to_table())
 
     def summaries(self) -> Iterator[CorpusSummary]:
         """Its own, and those of the datasets that its RUN still has, which hold some text."""
@@ -136,7 +143,22 @@ class Fitted:
         if self.edits.homes:
             return self.trained.census.of_shown(self.shown)
         stored = Census.stored_in(self.dense)
-        return stored or census_of_sample(self.summary, self.network.plan, self.predictor)
+        return stored or self._sampled_roll.census()
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        """Of a model with features, in its trained topics."""
+        if "ledger" in self.summary.readers:
+            return Ledger.from_table(self.summary.table("ledger"))
+        return self._sampled_roll.ledger()
+
+    @cached_property
+    def _sampled_roll(self) -> Roll:
+        return roll_of_sample(self.summary, self.network.plan, self.predictor)
+
+    @cached_property
+    def wording(self) -> Wording | None:
+        return Wording.stored_in(self.dense)
 
     @property
     def counted(self) -> bool:

@@ -157,6 +157,8 @@ class Trainer:
         results = finish.run(between_rounds)
         self.history[-1][self._validation.name] = self._validation.perplexity(finish.predictor)
         self._results = results
+        if self.summary.feature_types:
+            self.summary = self.summary.with_table("ledger", finish.ledger().to_table())
         return {name: value for name, value in self.history[-1].items() if name != "step"}
 
     def state(self) -> State:

@@ -31,22 +31,25 @@ def opened(tmp_path_factory):
             page, problems, requests = window.new_page(), [], []
             page.on("pageerror", problems.append)
             page.on("console", lambda line: line.type == "error" and problems.append(line.text))
-            page.on("request", lambda request: requests.append(request.url))
+            page.on("request", lambda r: r.url.startswith("blob:") or requests.append(r.url))
             page.goto(file.as_uri())
             page.wait_for_selector("body[data-ready]")
             yield page
             page.close()
-            assert problems == [] and requests == [file.as_uri()]
+            assert problems == [] and {url.split("#")[0] for url in requests} == {file.as_uri()}
 
         yield open_page
         browser.close()
 
 
 @pytest.fixture(scope="module")
-def page(opened, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("page")
-    timed_model().report(folder / "report.html")
-    with opened((folder / "report.html").read_text(encoding="utf-8")) as page:
+def html():
+    return render(timed_model().fitted_, title="Planted news")
+
+
+@pytest.fixture
+def page(opened, html):
+    with opened(html) as page:
         yield page
 
 
@@ -86,8 +89,9 @@ def test_the_page_draws_the_same_figures_as_python(page):
 def test_sliders_reach_the_first_time(page):
     model, first = timed_model(), str(corpus()["time"].min())
     page.click("#list [data-topic='1']")
-    page.fill("#words-time", "0")
+    page.fill("#time-slider", "0")
     page.fill("#matrix-time", "0")
+    assert page.get_attribute("#time-slider", "aria-valuetext") == first
     assert page.inner_text("#words-at") == page.inner_text("#matrix-at") == first
     assert_same(traces(page, "words"), model.plots.words(1, at=first))
     assert (
@@ -117,6 +121,86 @@ def test_the_legend_opens_a_topic(page):
     topic = entry.text_content().split()[0]
     entry.click()
     page.wait_for_function("id => document.getElementById('topic-id').textContent == id", arg=topic)
+
+
+def point(page, plot, x, y):
+    """Where on the screen a plot has those values."""
+    page.locator(f"#{plot}").evaluate("node => node.scrollIntoView({behavior: 'instant'})")
+    script = """([id, x, y]) => {
+        const node = document.getElementById(id), box = node.getBoundingClientRect();
+        const {xaxis, yaxis} = node._fullLayout;
+        return [box.left + xaxis._offset + xaxis.d2p(x), box.top + yaxis._offset + yaxis.d2p(y)];
+    }"""
+    return page.evaluate(script, [plot, x, y])
+
+
+@pytest.mark.parametrize("height", [0.12, 0.5, 0.88])
+def test_the_pointer_picks_the_layer_that_it_is_in(page, height):
+    below = 0
+    for layer in traces(page, "overview"):
+        place = len(layer["x"]) // 2
+        page.mouse.move(
+            *point(page, "overview", layer["x"][place], below + height * layer["y"][place])
+        )
+        page.locator("#overview .hovertext", has_text=layer["name"][:12]).wait_for(timeout=5000)
+        page.mouse.down()
+        page.mouse.up()
+        page.wait_for_url(f"**#topic={layer['meta']}&time={layer['x'][place][:4]}*", timeout=5000)
+        page.wait_for_timeout(700)  # for the scrolling, and so that clicks are not double
+        below += layer["y"][place]
+
+
+def test_the_address_holds_the_view(page):
+    page.fill("#time", "2013-05")
+    page.press("#time", "Enter")
+    page.click("#list [data-topic='1']")
+    page.fill("#query", "telegraph")
+    page.click("#list [data-topic='3']")
+    page.reload()
+    page.wait_for_selector("body[data-ready]")
+    assert (page.inner_text("#topic-id"), page.inner_text(".word")) == ("3", "telegraph")
+    page.go_back()
+    page.wait_for_function("() => document.getElementById('topic-id').textContent == '1'")
+    shown = page.inner_text("#leaders-at")
+    assert shown.startswith("2013-05") and page.inner_text("#words-at").startswith("2013-05")
+    leader = timed_model().trends(shown).nlargest(1, "share")
+    assert page.inner_text("#leaders button").startswith(str(leader["topic"].item()))
+    assert page.inner_text("#examples cite").split(" · ")[1][:4] in ("2012", "2013")
+
+
+def test_a_click_on_the_trend_chooses_its_time(page):
+    page.mouse.click(*point(page, "shares", "2007-07-01", 0.1))
+    assert page.input_value("#time").startswith("2007-0")
+
+
+def test_saved_files_name_what_they_show(page):
+    page.click("#list [data-topic='2']")
+    saved = []
+    for button in "Save as PNG", "Save the numbers as CSV":
+        with page.expect_download() as download:
+            page.locator(f"#shares [data-title='{button}']").dispatch_event("click")
+        saved.append(download.value)
+    assert re.fullmatch(r"Planted-news-topic-2-.*share-over-time\.png", saved[0].suggested_filename)
+    numbers = pd.read_csv(saved[1].path()).query("measure == 'upper'")["value"]
+    np.testing.assert_allclose(numbers, timed_model().trends().query("topic == 2").upper, 1e-3)
+
+
+def test_the_filter_a_phrase_and_the_pairs(page):
+    page.fill("#filter", "t2_")
+    assert page.locator("#list button:visible").count() == 1
+    page.fill("#query", "Internet-19 prices")
+    assert page.inner_text(".word") == "internet"
+    assert page.locator("#strongest tr").count() == page.locator("#changed tr").count() == 6
+
+
+def test_a_phone_gets_a_wide_matrix_and_plots_that_let_it_scroll(page):
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.wait_for_function("() => document.getElementById('matrix')._fullLayout.width < 390")
+    assert page.evaluate("document.getElementById('matrix')._fullLayout.xaxis._length") > 220
+    assert page.evaluate("document.getElementById('shares')._fullLayout.dragmode") is False
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    page.set_viewport_size({"width": 1280, "height": 800})
+    page.locator("#overview .legend").wait_for()
 
 
 def test_users_text_stays_text(opened):
@@ -163,12 +247,12 @@ def test_a_kernel_topic_model_with_metadata(opened, timed):
     with opened(render(model.fitted_)) as page:
         assert ("shares" in drawn(page)) == timed and "changes" not in drawn(page)
         topic = int(page.inner_text("#topic-id"))
-        plot = page.locator("#effects > div", has_text="By party").locator(".plot").first
+        plot = page.locator("#own-effects > div", has_text="By party").locator(".plot").first
         assert sorted(plot.locator(".ytick").all_text_contents()) == ["<b>Left</b>", "Right"]
         assert_same(plot.evaluate("plot => plot.data"), model.plots.effects(topic, "party"))
     table = model.effects().query("topic == @topic and feature == 'party'")
     shares = model.plots.effects(topic, "party").data[0].x
-    np.testing.assert_allclose(shares, sorted(table["share"], reverse=True), rtol=1e-3)
+    np.testing.assert_allclose(shares, table["share"], rtol=1e-3)
 
 
 def test_200_topics_and_a_large_vocabulary_fit_in_10_mb():
@@ -179,4 +263,5 @@ def test_200_topics_and_a_large_vocabulary_fit_in_10_mb():
     assert len(html.encode()) < 10_000_000
     assert f"holds 5,000 of the {len(model.vocabulary_):,} words" in html
     data = json.loads(re.search(r'type="application/json">(.*?)</script>', html)[1])
-    assert len(data["topics"]) == 200 and len(data["overview"]["series"]) == 20
+    assert len(data["topics"]) == 200 and len(data["overview"]["series"]) == 21
+    assert len({topic["series"]["colour"] for topic in data["topics"]}) == 200

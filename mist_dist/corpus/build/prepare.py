@@ -40,7 +40,7 @@ from mist_dist.storage.scratch import scratch_folder
 
 FROM_BASE = (
     *("language", "stop_words", "keep_words", "lemmas", "phrases", "boilerplate"),
-    *("features", "list_separators", "encoder"),
+    *("features", "list_separators", "wording", "encoder"),
 )
 logger = logging.getLogger("mist_dist")
 
@@ -74,7 +74,7 @@ def prepare(
     """
     require(seed >= 0, "the seed", "0 or more", seed)
     if base is None:
-        settings = with_default_features(source, settings)
+        settings = _with_wording(with_default_features(source, settings))
     else:
         settings = replace(settings, **{key: getattr(base.settings, key) for key in FROM_BASE})
         if settings.day_first is None:
@@ -109,6 +109,15 @@ def prepare(
         )
     _log_outcome(dataset, base)
     return dataset
+
+
+def _with_wording(settings: DataSettings) -> DataSettings:
+    """The column of data.wording is a feature too, since groups may also differ in their shares."""
+    if settings.wording is None:
+        return settings
+    features = [*settings.features, settings.wording]
+    name = next(each for each in features if each.casefold() == settings.wording.casefold())
+    return replace(settings, wording=name, features=list(dict.fromkeys([*features[:-1], name])))
 
 
 class _Builder:

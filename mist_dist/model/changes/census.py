@@ -129,8 +129,11 @@ def dispersion_of(shares: np.ndarray) -> np.ndarray:
 
     Neighbours in time have about the same mean m, so half their squared difference estimates the
     variance, and θ (1 - θ') estimates m (1 - m), whatever the trend is. A pair weighs by
-    the shares around it, so that φ is that of the times when the topic is alive.
+    the shares around it, so that φ is that of the times when the topic is alive. Shares may add
+    up to a part of a long document, which varies more than the whole and counts as that part.
     """
+    read = shares.sum(1, keepdims=True)
+    shares = shares / read
     earlier, later = shares[:-1].astype(np.float64), shares[1:]
     around = uniform_filter1d(earlier, 2 * NEIGHBOURS + 1, 0, mode="constant") * (
         2 * NEIGHBOURS + 1
@@ -138,4 +141,4 @@ def dispersion_of(shares: np.ndarray) -> np.ndarray:
     weights = (around - earlier - later).clip(min=0) + 1e-3
     spread = (weights * np.square(later - earlier)).sum(0)
     most = (weights * (earlier + later - 2 * earlier * later)).sum(0)
-    return ((spread + 1e-12) / (most + 1e-12)).clip(LEAST_DISPERSION, 1)
+    return ((spread + 1e-12) / (most + 1e-12)).clip(LEAST_DISPERSION, 1) * read.mean()

@@ -88,12 +88,14 @@ class Mixture(Likelihood):
         base = guide.leaning(base, batch.documents, batch.tokens)
         found, cells = [], 2**40 if base.is_cuda else CACHED_CELLS
         for passages, span, slots, tokens in batch.parts(cells // base.shape[1]):
-            chances = guide.steer(assigning(span), batch.documents.words[span])
+            chances = assigning(span)
+            if guide.named or guide.wording:
+                guide.steer(chances, batch.documents.take(np.arange(len(base))[passages]))
             prior = Prior.start(base[passages], slots, coupling)
             guess = overshoot(chances, tokens, prior.base, power)
             beliefs = infer(chances, tokens, prior, sweeps, guess)
             own = beliefs.counts
-            if strength > FIRM and batch.settled > REASSIGN_FROM:
+            if guide.wording or (strength > FIRM and batch.settled > REASSIGN_FROM):
                 beliefs = beliefs.under(softmax.token_chances(span).div_(chances), tokens)
             found.append((beliefs.weights, beliefs.scales, beliefs.counts, own))
         weights, scales, assigned, own = (

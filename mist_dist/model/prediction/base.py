@@ -79,7 +79,7 @@ class Predictor:
         features = self.network.words.features(source.rows(words).to(self.device))
         return features, torch.as_tensor(places, device=self.device)
 
-    def _slots(self, passages: Documents, rounding: float = 0.5) -> Slots:
+    def slots(self, passages: Documents, rounding: float = 0.5) -> Slots:
         index = (grid_positions(passages.times, self.grid) + rounding).astype(np.int64)
         return Slots(index, len(self.grid), self.device)
 

@@ -58,6 +58,12 @@ class MixturePredictor(Predictor):
             counts[:, span].addmm_(after, (later[span] * written[span]).T)
         return counts
 
+    @torch.no_grad()
+    def chances_on_grid(self, words: np.ndarray) -> Tensor:
+        """(grid, words, topics) under the smooth topics."""
+        features = self.network.words.features(self.source.rows(words).to(self.device))
+        return torch.stack([self._both_ends(features, at)[0] for at in range(len(self.grid))])
+
     @cached_property
     def _coupling(self) -> Coupling | None:
         covariance = self.covariance
@@ -76,9 +82,9 @@ class MixturePredictor(Predictor):
             chances = drifted() if anchored else self.mixture.discounted(drifted())
         if anchored:
             guide = self.network.guide
-            chances = guide.steer(chances, passages.words)
+            chances = guide.steer(chances, passages)
             base = guide.leaning(base, passages, tokens)
-        prior = Prior.start(base, self._slots(passages), self._coupling)
+        prior = Prior.start(base, self.slots(passages), self._coupling)
         return infer(chances, tokens, prior, SCORING_SWEEPS).shares()
 
     def _word_weights(self, passages: Documents) -> Tensor:

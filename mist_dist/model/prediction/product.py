@@ -49,7 +49,7 @@ class ProductPredictor(Predictor):
         )
         shares, directions = [], []
         for number, noise in enumerate(self.noise):
-            slots = self._slots(passages, (number + 0.5) / len(self.noise))
+            slots = self.slots(passages, (number + 0.5) / len(self.noise))
             mean, evidence, log_sd = self.product.posterior(tokens, places, slots, seen)
             shares.append((mean + evidence + log_sd.exp() * noise).softmax(1))
             directions.append(self.product.mix(shares[-1], slots, seen))

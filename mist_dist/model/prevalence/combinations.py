@@ -1,6 +1,5 @@
 """Sums and products of kernels, as the features that drive prevalence."""
 
-import logging
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -76,13 +75,6 @@ class MetadataDesign(Combination):
                     factor.embed(links)
                 for buffer in factor.buffers():
                     buffer.copy_(group.first(buffer))
-            elif isinstance(factor, Levels) and factor.left_out and group.rank == 0:
-                name = factor.column.name
-                logging.getLogger("mist_dist").warning(
-                    f"the {len(factor):,} commonest values of {name!r} get an effect each, and at "
-                    f"least {factor.left_out:,} rarer ones get none: for more, put "
-                    f"same({name}, points=N) in model.kernel"
-                )
 
 
 def build_factor(facts: dict[str, Any]) -> Any:

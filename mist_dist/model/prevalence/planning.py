@@ -25,6 +25,7 @@ SUITED = {
 }
 POINTS = {"number": 24, "date": 32, "point": 128, "links": 128}
 LEVELS = 256
+CHANGING_LEVELS, CHANGING_FEATURES = 32, 3  # at most, in the default kernel's products with time
 TERM_FEATURES = 512  # a product's factors shrink to fit this, but for those with `points=`
 MOST_FEATURES = 4096  # a step costs their square, and a refresh their cube
 
@@ -32,7 +33,8 @@ MOST_FEATURES = 4096  # a step costs their square, and a refresh their cube
 def plan_metadata(summary: CorpusSummary, model: ModelSettings) -> dict[str, Any] | None:
     """None when prevalence follows time alone.
 
-    By default the kernel is a sum with one term for time, one for each feature and one for links.
+    By default the kernel is a sum with one term for time, one for each feature and one for links,
+    and the product of time with each feature that has few values.
     """
     columns = [KernelInput(name, each.kind) for name, each in summary.feature_types.items()]
     if summary.links is not None and len(summary.links):
@@ -41,12 +43,13 @@ def plan_metadata(summary: CorpusSummary, model: ModelSettings) -> dict[str, Any
         return None
     if summary.axis.kind != "none" and (model.kernel is not None or model.prevalence_knots):
         columns.insert(0, KernelInput("time", "time"))
+    sample = summary.sample()
     if model.kernel is None:
         terms = [[(column, Factor(column.name))] for column in columns]
+        terms += [[terms[0][0], (each, Factor(each.name))] for each in _changing(columns, sample)]
     else:
         terms = [[(_find(f.column, columns, summary), f) for f in t] for t in parse(model.kernel)]
 
-    sample = summary.sample()
     planned = [_plan_term(term, summary, sample, model) for term in terms]
     if (size := sum(math.prod(map(_size, term)) for term in planned)) > MOST_FEATURES:
         raise InputError(
@@ -54,6 +57,15 @@ def plan_metadata(summary: CorpusSummary, model: ModelSettings) -> dict[str, Any
             "most: in model.kernel, use fewer terms, or fewer points as in same(author, points=100)"
         )
     return {"terms": planned}
+
+
+def _changing(columns: list[KernelInput], sample: Documents) -> list[KernelInput]:
+    """The features whose groups get trends of their own, those with the fewest values first."""
+    if columns[0].kind != "time":
+        return []
+    sizes = {c: len(c.items(sample)[2]) for c in columns if SUITED[c.kind] == ("same",)}
+    few = [column for column in sizes if 1 < sizes[column] <= CHANGING_LEVELS]
+    return sorted(few, key=sizes.__getitem__)[:CHANGING_FEATURES]
 
 
 def _find(name: str, columns: list[KernelInput], summary: CorpusSummary) -> KernelInput:

@@ -22,7 +22,7 @@ FIRST_CONFIDENCE, LAST_CONFIDENCE, COOLING_ROUNDS = 0.35, 0.6, 12
 # Passages' worth of belief that a word has no preference. Longer ones can do without rare words.
 SMOOTHING, SMOOTHING_PER_PAIR = (10, 40), 0.12  # the range, and for each pair of a passage's words
 VECTOR_WEIGHT = 2  # of a cosine, beside the mean log ratio of a passage's words
-KEYWORD_LOGITS = 4
+KEYWORD_LOGITS = 6
 PROBED_PASSAGES = 500  # on which the temperature is set
 
 

@@ -15,8 +15,10 @@ from mist_dist.model.noise import normal
 from mist_dist.model.plan import Plan
 from mist_dist.model.prevalence.combinations import MetadataDesign
 from mist_dist.model.start.embeddings import read_embeddings
+from mist_dist.model.start.names import GroupWords
 from mist_dist.model.start.spectral import Start, spectral_start
 from mist_dist.model.trajectories import LEVEL
+from mist_dist.model.wording import groups_of
 from mist_dist.model.words import SquaredExponentialWords
 from mist_dist.parallel.group import Group
 from mist_dist.parallel.table import Row, WordTable
@@ -39,7 +41,12 @@ def initialise(network: Network, table: WordTable, dataset: Dataset) -> None:
     sample, guide = _sample(dataset, plan), network.guide
     if guide.size:
         guide.mean.copy_(torch.from_numpy(sample.known_vectors()[1].mean(0, np.float64)))
-    start = spectral_start(sample, guide, plan.train.starts or 0, rng, plan.anchored)
+    pairs = GroupWords(sample, groups_of(sample, plan.wording)) if plan.wording else None
+    clustered = pairs.thinned(rng) if pairs else sample
+    start = spectral_start(clustered, guide, plan.train.starts or 0, rng, plan.anchored)
+    if pairs:
+        guide.set_own(pairs.own(start.members.numpy()))
+        table.group.first(guide.own)
     if guide.size:
         guide.refresh(table.group.first(start.members.to(device).T @ guide.directions(sample)))
     # Eigenvectors may differ in sign between machines, so all go by the first worker's.

@@ -1,5 +1,6 @@
 """What every figure shows: the values for the blanks in `specs`."""
 
+import math
 import re
 from collections.abc import Sequence
 from functools import cached_property
@@ -10,8 +11,10 @@ import pandas as pd
 from scipy.cluster import hierarchy
 
 from mist_dist.analysis.effects import effects
+from mist_dist.analysis.groups import members
 from mist_dist.analysis.lives import Lives
 from mist_dist.analysis.trends import calendar_periods, correlations, shares_over_time, trend_grid
+from mist_dist.model.prevalence.inputs import KernelInput
 from mist_dist.report.plots.rankings import Rankings
 from mist_dist.report.plots.specs import BLUE, GREY, RED, WEAK, Chart, colours
 from mist_dist.training.fitted import Fitted
@@ -23,6 +26,7 @@ LABEL_CHARACTERS = 44
 MOST_POINTS = 20_000  # of all topics' trends together, and as many observed shares
 GAP_MARGIN = 0.01  # of the stretches' length, left on each side of a long gap that an axis skips
 PERIODS_A_YEAR = {"day": 365.25, "week": 52.2, "month": 12, "quarter": 4, "year": 1}
+MOMENT_LOGITS, MOMENT_CELLS = 200_000_000, 12_000  # times × topics × words, and without words
 VOLUME_HEIGHT = 0.2  # of a plot, taken by the tallest bar of documents
 MOST_OBSERVED = 300  # periods, beyond which one topic's dots run together
 OTHER_TOPICS: Chart = {"topic": None, "name": "other topics", "colour": GREY}
@@ -45,7 +49,10 @@ def clipped(text: str, length: int = LABEL_CHARACTERS) -> str:
 
 
 class Charts:
-    """Grids get coarser as the model grows, which bounds the work and the report's size."""
+    """Grids get coarser as the model grows, which bounds the work and the report's size.
+
+    A `topic` is a place among the shown ones. Only what is displayed holds its id.
+    """
 
     def __init__(self, fitted: Fitted) -> None:
         self.fitted, self.axis, self.topics = fitted, fitted.summary.axis, fitted.topics
@@ -53,6 +60,7 @@ class Charts:
         self.times = trend_grid(fitted, np.clip(self._points, 20, 100))
         self.timed = len(self.times) > 1
         self.moves = self.timed and fitted.moves
+        self.ids: list[int] = fitted.shown.ids.tolist()
         self.correlated = fitted.network.wishart is not None
 
     @cached_property
@@ -80,6 +88,31 @@ class Charts:
         )
 
     @cached_property
+    def moments(self) -> Rankings:
+        """The rankings at many more times, and at those of the largest events."""
+        words = max(len(self.fitted.summary.vocabulary), MOMENT_LOGITS // MOMENT_CELLS)
+        points = MOMENT_LOGITS // (self.topics * words)
+        if not self.moves or points < 2 * len(self.rankings.times):
+            return self.rankings
+        times = np.concatenate([self.rankings.times, self.fine_times(points)])
+        return Rankings(self.fitted, self.fitted.rounded(times), TOP_WORDS)
+
+    def fine_times(self, most: int) -> np.ndarray:
+        """The trend's own periods, or some of them beside the grid that shows the events."""
+        if self.fitted.trend is None:
+            return self.fitted.rounded(self._grid(most))
+        periods = self.fitted.trend.first
+        if len(periods) > most:
+            periods = np.append(
+                periods[:: math.ceil(2 * len(periods) / most)], trend_grid(self.fitted, most // 8)
+            )
+        return self.fitted.rounded(periods)
+
+    def middle(self, topic: int) -> int:
+        """The place among the moments of the middle of a topic's life."""
+        return int(np.abs(self.moments.times - self.rankings.times[self.life(topic)[1]]).argmin())
+
+    @cached_property
     def shares_at_rankings(self) -> np.ndarray:
         """(topics, the rankings' times)."""
         return shares_over_time(self.fitted, self.rankings.times)[0].T.cpu().numpy()
@@ -95,7 +128,9 @@ class Charts:
 
     @cached_property
     def labels(self) -> list[str]:
-        return [clipped(", ".join(words[:3])) for words in self.keywords]
+        """The user's names, or else three words."""
+        pairs, names = zip(self.ids, self.keywords, strict=True), self.fitted.edits.names
+        return [clipped(names.get(topic) or ", ".join(words[:3])) for topic, words in pairs]
 
     def life(self, topic: int) -> np.ndarray:
         """Places on the rankings' grid by which 10%, 50% and 90% of a topic had been written."""
@@ -104,8 +139,8 @@ class Charts:
 
     def topic(self, topic: int) -> Chart:
         """What marks a series as this topic's."""
-        name = f"{topic} · {self.labels[topic]}"
-        return {"topic": topic, "name": name} | colours(self.largest.index(topic))
+        name = f"{self.ids[topic]} · {self.labels[topic]}"
+        return {"topic": self.ids[topic], "name": name} | colours(self.largest.index(topic))
 
     def captions(self, times: np.ndarray) -> list[str]:
         """Times for reading, in a form that `--at` takes."""
@@ -139,14 +174,16 @@ class Charts:
 
     def overview(self) -> Chart:
         shown, shares = self.largest[:OVERVIEW_TOPICS], self.bands[0]
+        rest = self.largest[OVERVIEW_TOPICS:]
         if not self.timed:
-            marks = pd.DataFrame(map(self.topic, shown)).to_dict("list")
-            series = {"names": marks["name"], "colour": marks["colour"], "topics": shown}
-            return (
-                _bars("sizes", series | {"values": rounded(self.sizes[shown])}) | self._share_title
-            )
+            rows = [*map(self.topic, shown), *[OTHER_TOPICS] * bool(rest)]
+            series = {f"{key}s": [row[key] for row in rows] for key in ("name", "topic")}
+            sizes = [*self.sizes[shown], self.sizes[rest].sum()][: len(rows)]
+            series |= {"colour": [row["colour"] for row in rows], "values": rounded(sizes)}
+            return _bars("sizes", series) | self._share_title
         shown.sort(key=lambda topic: -np.average(self.times, weights=shares[topic]))
         layers = [self.topic(topic) | {"values": rounded(shares[topic])} for topic in shown]
+        layers += [OTHER_TOPICS | {"values": rounded(shares[rest].sum(0))}] * bool(rest)
         return self.over_time("layers", self.times, layers)
 
     def shares(self, topics: Sequence[int]) -> Chart:
@@ -162,19 +199,25 @@ class Charts:
         }
 
     @cached_property
+    def period(self) -> str | None:
+        """The finest of the calendar's periods that can be read, if one suits the times."""
+        most, span = (
+            np.clip(self._points, 20, MOST_OBSERVED),
+            np.diff(self.fitted.stretches.pairs).sum(),
+        )
+        names = list(PERIODS_A_YEAR if self.axis.is_calendar else ["year"]) * self.axis.in_years
+        return next((by for by in names if 4 <= span * PERIODS_A_YEAR[by] <= most), None)
+
+    @cached_property
     def counted(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The middles, documents and observed shares of the finest periods that can be read."""
-        most, edges = np.clip(self._points, 20, MOST_OBSERVED), self._grid(min(self._points, 100))
+        edges = self._grid(min(self._points, 100))
         starts, stops = (
             edges,
             np.append(edges[1:], np.nextafter(self.fitted.stretches.ends[-1], np.inf)),
         )
-        if self.axis.in_years:
-            span = np.diff(self.fitted.stretches.pairs).sum()
-            names = PERIODS_A_YEAR if self.axis.is_calendar else ["year"]
-            fitting = [by for by in names if 4 <= span * PERIODS_A_YEAR[by] <= most]
-            if fitting:
-                starts, stops = calendar_periods(self.fitted, fitting[0])
+        if self.period:
+            starts, stops = calendar_periods(self.fitted, self.period)
         census = self.fitted.census
         documents, observed = census.between(starts, stops)
         seen = np.isfinite(observed[:, 0])
@@ -242,9 +285,10 @@ class Charts:
         cells, own = matrices[:, shown][:, :, shown].round(2), np.eye(len(shown), dtype=bool)
         reach = max(WEAK, float(np.abs(cells[:, ~own]).max()))
         names = [self.topic(topic)["name"] for topic in shown.tolist()]
-        axes = {"names": names, "ticks": list(map(str, shown)), "lowest": -reach, "highest": reach}
+        ticks = [str(self.ids[topic]) for topic in shown]
+        axes = {"names": names, "ticks": ticks, "lowest": -reach, "highest": reach}
         return [
-            {"kind": "correlations", "series": [axes | {"values": values}]}
+            {"kind": "correlations", "series": [{"values": values}]} | axes
             for values in np.where(own, np.array(None), cells).tolist()
         ]
 
@@ -287,23 +331,44 @@ class Charts:
         return charts
 
     @cached_property
-    def effect_table(self) -> pd.DataFrame:
-        return effects(self.fitted, LEVEL)
+    def effect_bands(self) -> dict[str, tuple[list[str], np.ndarray]]:
+        """Each feature's values, and their shares with both ends, (3, values, topics)."""
+        return {
+            str(feature): (
+                rows["value"][:: self.topics].tolist(),
+                rows[["share", "lower", "upper"]].to_numpy().T.reshape(3, -1, self.topics),
+            )
+            for feature, rows in effects(self.fitted, LEVEL).groupby("feature", sort=False)
+        }
 
-    def effects(self, topic: int, rows: pd.DataFrame, most: int = 24) -> Chart:
-        """From the rows of one topic and feature. Of many values, the highest and the lowest."""
-        ranked = rows.sort_values("share", ascending=False, kind="stable")
-        if len(rows) > most:
-            ranked = pd.concat([ranked[: most // 2], ranked[-(most // 2) :]])
-        if (
-            rows["value"].str.match(r"-?\d|\(missing\)$").all()
-        ):  # numbers and dates keep their order
-            ranked = ranked.sort_index()
-        share, lower, upper = ranked[["share", "lower", "upper"]].to_numpy().T
-        series = {"names": [clipped(value, 80) for value in ranked["value"]]}
+    def effects(self, topic: int, feature: str, most: int = 24) -> Chart:
+        """Every topic has the same rows and scale. Of many categories, the commonest."""
+        values, bands = self.effect_bands[feature]
+        rows = self._commonest_first[feature][:most] if len(values) > most else range(len(values))
+        bands = bands[:, sorted(rows)]
+        share, lower, upper = bands[..., topic]
+        series = {"names": [clipped(values[row], 80) for row in sorted(rows)]}
         ranges = {"values": share, "below": share - lower, "above": upper - share}
-        series |= {name: rounded(values.clip(min=0)) for name, values in ranges.items()}
-        return _bars("effects", self.topic(topic) | series) | {"omitted": len(rows) - len(ranked)}
+        series |= {name: rounded(each.clip(min=0)) for name, each in ranges.items()}
+        facts = {
+            "omitted": len(values) - len(rows),
+            "share_range": [0, *rounded([1.05 * bands.max()])],
+        }
+        return _bars("effects", self.topic(topic) | series) | facts | {"feature": feature}
+
+    @cached_property
+    def _commonest_first(self) -> dict[str, list[int]]:
+        """Places among each feature's values. Those of numbers and times are spread evenly."""
+        orders = {}
+        for feature, (values, _) in self.effect_bands.items():
+            kind, sizes = self.fitted.summary.feature_types.get(feature), {}
+            if kind and kind.kind in ("category", "list"):
+                sizes = members(self.fitted, KernelInput(feature, kind.kind))
+            ranks = [
+                (-len(sizes.get(value, ())), row * 0.618 % 1) for row, value in enumerate(values)
+            ]
+            orders[feature] = sorted(range(len(values)), key=ranks.__getitem__)
+        return orders
 
     @property
     def _share_title(self) -> Chart:

@@ -1,7 +1,6 @@
 """The report's plots as figures in Python."""
 
 from collections.abc import Sequence
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,13 @@ from mist_dist.report.plots.charts import LEVEL, Charts
 from mist_dist.report.plots.rankings import Rankings
 from mist_dist.report.plots.specs import figure
 from mist_dist.training.fitted import Fitted
+
+NAMING = 'labels cannot be assigned. Name topics in a new model: model.edit(name={3: "Oil"})'
+
+
+class Labels(list[str]):
+    def __setitem__(self, place: Any, label: Any) -> None:
+        raise InputError(NAMING)
 
 
 class Plots:
@@ -27,12 +33,19 @@ class Plots:
 
     @property
     def labels(self) -> list[str]:
-        """Model-made labels by topic id: each topic's three most relevant words."""
-        return self._charts.labels
+        """In order of id: each topic's name, or else its three most relevant words."""
+        return Labels(self._charts.labels)
+
+    @labels.setter
+    def labels(self, labels: list[str]) -> None:
+        raise InputError(NAMING)
 
     def overview(self) -> go.Figure:
-        """The 20 largest topics: stacked over time, or as bars if there is one time or none."""
-        return figure(self._charts.overview(), "Topics, with model-made labels")
+        """The 20 largest topics and the rest: stacked over time, or as bars without times."""
+        return figure(
+            self._charts.overview(),
+            "Topics" if self._fitted.edits.names else "Topics, with model-made labels",
+        )
 
     def trends(self, topics: int | Sequence[int] | None = None) -> go.Figure:
         """Shares over time.
@@ -44,8 +57,10 @@ class Plots:
             A line with a band for each topic, its observed shares as dots, and bars of documents.
         """
         self._require_time()
-        chosen = self._charts.largest[:5] if topics is None else np.atleast_1d(topics).tolist()
-        chart = self._charts.shares([self._checked(topic) for topic in chosen])
+        chosen = self._charts.largest[:5]
+        if topics is not None:
+            chosen = [self._checked(topic) for topic in np.atleast_1d(topics).tolist()]
+        chart = self._charts.shares(chosen)
         return figure(chart, "Shares over time").update_layout(showlegend=True)
 
     def words(self, topic: int, at: Any = None) -> go.Figure:
@@ -128,7 +143,7 @@ class Plots:
         table = word_trajectory(self._fitted, word, topic, level=LEVEL)
         times = self._charts.axis.parse(table["time"])
         band = table[["probability", "lower", "upper"]].to_numpy().T
-        series = self._charts.banded(int(table["topic"][0]), band)
+        series = self._charts.banded(self._checked(table["topic"][0]), band)
         chart = self._charts.over_time("trajectory", times, [series])
         return figure(chart, f"“{word}” within a topic")
 
@@ -168,17 +183,13 @@ class Plots:
         Returns:
             A point with its band for each value.
         """
-        topic, table = self._checked(topic), self._charts.effect_table
-        features = table["feature"].unique().tolist()
+        topic, features = self._checked(topic), list(self._charts.effect_bands)
         feature = feature or features[0]
         require_choice("feature", feature, *features)
-        rows = table[(table["topic"] == topic) & (table["feature"] == feature)]
-        return figure(self._charts.effects(topic, rows), self._title(topic, f"by {feature}"))
+        return figure(self._charts.effects(topic, feature), self._title(topic, f"by {feature}"))
 
     def _checked(self, topic: int) -> int:
-        known = isinstance(topic, Integral) and 0 <= topic < self._fitted.topics
-        require(known, "topic", f"from 0 to {self._fitted.topics - 1}", topic)
-        return int(topic)
+        return self._fitted.shown.place(topic)
 
     def _time(self, at: Any) -> np.ndarray:
         times = self._fitted.times(at)

@@ -10,12 +10,12 @@ CANDIDATES = 25  # leading words kept for each topic and time
 
 
 class Rankings:
-    """`ids` and `probabilities` are those of the leading words, (times, topics, CANDIDATES)."""
+    """`ids` and `probabilities` are those of the leading words, (times, topics, top)."""
 
-    def __init__(self, fitted: Fitted, times: np.ndarray) -> None:
+    def __init__(self, fitted: Fitted, times: np.ndarray, top: int = CANDIDATES) -> None:
         self.fitted, self.times = fitted, times
         view = TopicsAt.of(fitted, np.arange(fitted.topics), times[:, None])
-        ids, probabilities, self._view = leading_words(view, CANDIDATES, READABLE)
+        ids, probabilities, self._view = leading_words(view, top, READABLE)
         self.ids = ids.reshape(len(times), fitted.topics, -1)
         self.probabilities = probabilities.cpu().numpy().reshape(self.ids.shape)
         self._known = np.unique(self.ids)

@@ -4,6 +4,7 @@ A string "$name" is a blank. A chart is a dict of values for them, with the `kin
 list of `series`. Each series is drawn with those of the kind's traces whose blanks it can fill.
 """
 
+import colorsys
 import re
 from typing import Any
 
@@ -18,6 +19,7 @@ COLOURS = [
     *("#8c6a55", "#7f9c2f", "#27496d", "#f0a884", "#86c29a", "#8f2f45", "#b4a0dc", "#7db8e0"),
     *("#a8621b", "#1f6b5c", "#5f4b8b", "#7b8794"),
 ]
+GOLDEN_TURN = 0.381966  # of the circle of hues, between the colours that follow those
 WEAK = 0.3  # scales of correlation reach at least this far, so that noise does not look like news
 # Plotly reads tags, entities, TeX and templates in any text, but shows a numeric entity as it is.
 MARKUP = "[<>&$%]"
@@ -31,6 +33,7 @@ THEME = {
     "xaxis": _AXIS,
     "yaxis": _AXIS | {"ticklabelstandoff": 6},
     "hoverlabel": {"bgcolor": "white", "bordercolor": GREY, "font": {"color": INK}},
+    "hovermode": "closest",
     "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom", "traceorder": "normal"},
 }
 
@@ -41,14 +44,15 @@ _HOVER = {"hovertemplate": "%{fullData.name}<br>%{x}: %{y}<extra></extra>"}
 _LINE = _CURVE | _HOVER | {"y": "$values", "line": {"color": "$colour", "width": 2}}
 _EDGE = _CURVE | {"line": {"width": 0}, "showlegend": False, "hoverinfo": "skip"}
 _BANDED = [
-    _EDGE | {"y": "$lower"},
-    _EDGE | {"y": "$upper", "fill": "tonexty", "fillcolor": "$tint"},
+    _EDGE | {"y": "$lower", "customdata": ["lower"]},
+    _EDGE | {"y": "$upper", "customdata": ["upper"], "fill": "tonexty", "fillcolor": "$tint"},
     _LINE,
 ]
 _OBSERVED = _CURVE | {
     "mode": "markers",
     "x": "$periods",
     "y": "$observed",
+    "customdata": ["observed"],
     "marker": {"color": "$colour", "size": 4, "opacity": 0.55},
     "showlegend": False,
     "hovertemplate": "%{x}: %{y} observed<extra></extra>",
@@ -88,7 +92,7 @@ def _by_name(title: str, **axis: Any) -> dict[str, Any]:
 
 SPECS: dict[str, dict[str, Any]] = {
     "layers": {
-        "traces": [_LAYER],
+        "traces": [_LAYER | {"hoveron": "fills", "text": "$name", "hoverinfo": "text"}],
         "layout": _over_time("$share_title", maxallowed=1, **_PERCENT)
         | {
             "legend": {
@@ -122,7 +126,7 @@ SPECS: dict[str, dict[str, Any]] = {
             {
                 "type": "heatmap",
                 "z": "$values",
-                "x": "$ticks",
+                "x": "$names",
                 "y": "$names",
                 "zmin": "$lowest",
                 "zmax": "$highest",
@@ -131,10 +135,13 @@ SPECS: dict[str, dict[str, Any]] = {
                 "xgap": 1,
                 "ygap": 1,
                 "hoverongaps": False,
-                "hovertemplate": "%{y}<br>with topic %{x}: %{z:.2f}<extra></extra>",
+                "hovertemplate": "%{y}<br>with %{x}: %{z:.2f}<extra></extra>",
             }
         ],
-        "layout": {"xaxis": _NAMES | {"autorange": True}, "yaxis": _NAMES},
+        "layout": {
+            "xaxis": _NAMES | {"autorange": True, "tickvals": "$names", "ticktext": "$ticks"},
+            "yaxis": _NAMES,
+        },
     },
     "usage": {
         "traces": [_LAYER],
@@ -166,14 +173,16 @@ SPECS: dict[str, dict[str, Any]] = {
                 },
             }
         ],
-        "layout": _by_name("Share of the text", **_PERCENT),
+        "layout": _by_name("Share of the text", range="$share_range", **_PERCENT),
     },
 }
 
 
 def colours(rank: int) -> Chart:
     """For the topic of that rank by size: a colour for lines, and a tint of it for bands."""
-    colour = COLOURS[rank % len(COLOURS)]
+    hue, lightness = rank * GOLDEN_TURN % 1, 0.3 + 0.35 * (rank * 2**0.5 % 1)
+    made = bytes(round(255 * part) for part in colorsys.hls_to_rgb(hue, lightness, 0.6))
+    colour = COLOURS[rank] if rank < len(COLOURS) else f"#{made.hex()}"
     red, green, blue = bytes.fromhex(colour[1:])
     return {"colour": colour, "tint": f"rgba({red},{green},{blue},0.2)"}
 

@@ -6,9 +6,12 @@ An update may be sent again after any failure, and logs nothing twice.
 """
 
 import json
+import shutil
 import signal
 import sys
+import tempfile
 from itertools import count
+from pathlib import Path
 from typing import Any
 
 KEY_TAG = "mist.run_key"
@@ -65,10 +68,48 @@ class Sender:
             self.status = update["status"]
         try:
             for name, text in update["artifacts"].items():
-                self.client.log_text(self.run_id, text, name)
+                if isinstance(text, str):
+                    self.client.log_text(self.run_id, text, name)
+                else:
+                    self._send_model(name, text)
         except ImportError as error:  # the client of that store, which no retry would bring
             reply["lacking"] = f"{error}. Install it beside mist-dist."
         return reply
+
+    def _send_model(self, name: str, facts: dict[str, Any]) -> None:
+        """From `serving.description`. Columns take any type, as they do in a corpus."""
+        from fsspec import url_to_fs
+        from mlflow import pyfunc
+        from mlflow.models import Model, ModelSignature
+        from mlflow.types import ColSpec, Schema
+        from mlflow.types.schema import AnyType
+
+        inputs = [ColSpec(AnyType(), key, needed) for key, needed in facts["inputs"].items()]
+        outputs = [ColSpec("float", key) for key in facts["outputs"]]
+        with tempfile.TemporaryDirectory() as folder:
+            run, code, saved = (Path(folder, each) for each in ("run", "mist_dist", "saved"))
+            run.mkdir()
+            if facts["source"]:
+                fs, path = url_to_fs(facts["source"])
+                for file in fs.find(path):
+                    copy = run / "model" / file[len(path) :].lstrip("/")
+                    copy.parent.mkdir(parents=True, exist_ok=True)
+                    fs.get_file(file, str(copy))
+            else:
+                for file, text in facts["reference"].items():
+                    (run / file).write_text(text)
+            unneeded = shutil.ignore_patterns("data", "__pycache__")
+            shutil.copytree(Path(__file__).parents[2], code, ignore=unneeded)
+            pyfunc.save_model(
+                str(saved),
+                loader_module=facts["loader"],
+                data_path=str(run),
+                code_paths=[str(code)],
+                mlflow_model=Model(name, self.run_id),
+                signature=ModelSignature(Schema([*inputs]), Schema([*outputs])),
+                pip_requirements=facts["requirements"],
+            )
+            self.client.log_artifacts(self.run_id, str(saved), name)
 
     def _send_parameters(self, parameters: dict[str, str]) -> None:
         """MLflow cannot change a parameter, so what a resume changes becomes a tag."""

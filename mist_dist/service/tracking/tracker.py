@@ -90,7 +90,7 @@ class Tracker:
             with suppress(ValueError):  # a damaged spool must not block the run
                 self._kept |= storage.read_json(spool)
         self.uri: str = chosen_uri(settings) or self._kept["default_uri"]
-        self._artifacts: dict[str, str] = {}
+        self._artifacts: dict[str, Any] = {}
         self._status = "RUNNING"
         self._changes = self._changes_sent = self._refusals = 0
         self._run_id: str | None = None
@@ -134,9 +134,10 @@ class Tracker:
         """The exact figures end each curve, one step after the last sampled ones."""
         self.record(max(step, self._kept["last_step"]) + 1, metrics)
 
-    def attach(self, name: str, text: str) -> None:
+    def attach(self, name: str, content: str | dict[str, Any]) -> None:
+        """A file's text, or a model's `serving.description`."""
         with self._guard:
-            self._artifacts[name] = text
+            self._artifacts[name] = content
             self._changes += 1
 
     def run_id(self) -> str | None:

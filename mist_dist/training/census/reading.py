@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 import torch
 from torch import Tensor
 
@@ -14,6 +15,7 @@ from mist_dist.corpus.documents import Documents
 from mist_dist.corpus.ragged import run_starts
 from mist_dist.corpus.summary import CorpusSummary
 from mist_dist.model.changes.census import Census, Periods, dispersion_of
+from mist_dist.model.changes.ledger import Ledger
 from mist_dist.model.plan import Plan
 from mist_dist.model.prediction.base import Predictor
 from mist_dist.model.words import WordSource
@@ -25,6 +27,7 @@ ROUND_TOKENS = 500_000  # that a lane infers between two looks at the signals
 EPOCHS_FOR_ALL = 2  # a run this long reads every passage, and a shorter one its share of them
 FEWEST_TOKENS = 300_000  # are read however short the run
 COMPARED_SHARES = 1_000_000  # documents × topics, from which the dispersion is estimated
+LEDGER_SHARES = 4_000_000  # the same for a corpus with features, whose ledger keeps them
 
 
 class Roll:
@@ -56,7 +59,12 @@ class Roll:
         self.documents = np.diff(starts, append=len(ordered))
         self._sums = torch.zeros(len(starts), topics, dtype=torch.float64)
 
-        self._compared = present[:: math.ceil(len(present) * topics / COMPARED_SHARES)]
+        most = LEDGER_SHARES if summary.feature_types else COMPARED_SHARES
+        self._compared = present[:: math.ceil(len(present) * topics / most)]
+        self._summary, self._listed = (
+            summary,
+            [summary.sample().take(np.zeros(0, int))] if summary.feature_types else [],
+        )
         self._by_time = np.argsort(times[self._compared], kind="stable")
         self._own = torch.zeros(len(self._compared), topics, dtype=torch.float64)
 
@@ -68,16 +76,26 @@ class Roll:
         places = np.searchsorted(self._compared, passages.sources).clip(max=len(self._compared) - 1)
         compared = self._compared[places] == passages.sources
         self._own.index_add_(0, torch.from_numpy(places[compared]), parts[compared])
+        if self._listed:
+            firsts = np.unique(passages.sources[compared], return_index=True)[1]
+            self._listed.append(passages.take(np.flatnonzero(compared)[firsts]).without_words())
 
     def census(self) -> Census:
         sums, own = (self._group.sum_array(each.numpy()) for each in (self._sums, self._own))
         own = own[self._by_time]
-        own = own[own.any(1)]
-        # Part of a long document varies more than the whole, and counts as that part of one.
-        dispersion = dispersion_of(own / own.sum(1, keepdims=True)) * own.sum(1).mean()
+        dispersion, documents = dispersion_of(own[own.any(1)]), self.documents
         return Census(
-            self.first, self.last, self.documents, sums.sum(1), sums.astype(np.float32), dispersion
+            self.first, self.last, documents, sums.sum(1), sums.astype(np.float32), dispersion
         )
+
+    def ledger(self) -> Ledger:
+        """For a corpus with features."""
+        tables = self._group.tables(Documents.concat(self._listed).to_table())
+        listed = Documents.from_table(pa.concat_tables(tables, promote_options="permissive"))
+        sources, firsts = np.unique(listed.sources, return_index=True)
+        shares = self._group.sum_array(self._own.numpy())[np.searchsorted(self._compared, sources)]
+        weights = np.full(len(sources), self.documents.sum() / len(sources))
+        return Ledger(self._summary.anonymous(listed.take(firsts)), shares, weights)
 
 
 class CensusPass:
@@ -124,7 +142,7 @@ class CensusPass:
         return WordSource.of_rows(words, self._table.fetch(words)[0])
 
 
-def census_of_sample(summary: CorpusSummary, plan: Plan, predictor: Predictor) -> Census:
+def roll_of_sample(summary: CorpusSummary, plan: Plan, predictor: Predictor) -> Roll:
     """An estimate from the stored sample of passages, for a model that took no census."""
     sample = summary.sample()
     distinct, sources = np.unique(sample.sources, return_inverse=True)
@@ -134,8 +152,7 @@ def census_of_sample(summary: CorpusSummary, plan: Plan, predictor: Predictor) -
         sample, times=np.nan_to_num(sample.times, nan=np.median(summary.time_quantiles))
     )
     roll.add(sample, predictor.shares(dated))
-    census = roll.census()
     # Documents of one passage are missed as often as passages are, and long ones hardly ever.
-    single = np.mean(np.bincount(sources) == 1)
-    missed = (summary.passages / len(sample)) ** single
-    return replace(census, documents=np.rint(census.documents * missed).astype(np.int64))
+    missed = (summary.passages / len(sample)) ** np.mean(np.bincount(sources) == 1)
+    roll.documents = np.rint(roll.documents * missed).astype(np.int64)
+    return roll

@@ -50,7 +50,7 @@ def find_births(base: Fitted, dataset: Dataset, seed: int) -> list[Birth]:
         return []
     sample = dataset.sample(SAMPLE_TOKENS, seed)
     count = min(base.topics + SPARE_CLUSTERS, MOST_CLUSTERS)
-    start = spectral_start(sample, Guide(count, 0, [], 0), 0, Stream.BIRTHS.generator(seed), False)
+    start = spectral_start(sample, Guide(count), 0, Stream.BIRTHS.generator(seed), False)
     entries = np.ones(len(sample.words)), np.searchsorted(start.words, sample.words), sample.offsets
     counts = (sparse.csr_array(entries).T @ start.members.numpy()).T  # (clusters, words)
     (before, highest), totals = _recent_rates(base, start.words), counts.sum(0)

@@ -67,7 +67,8 @@ def test_a_words_trajectory_and_its_use(model):
 def test_correlations_keep_topic_ids_in_any_order(model):
     table = model.correlations("2010-01-01").set_index(["topic", "other"])["correlation"]
     (matrix,) = model.plots.correlations("2010-01-01").data
-    ids = [int(tick) for tick in matrix.x]
+    ids = [int(tick) for tick in model.plots.correlations().layout.xaxis.ticktext]
+    assert matrix.x == matrix.y
     assert [int(name.split()[0]) for name in matrix.y] == ids
     assert matrix.z[0][0] is None
     assert matrix.z[0][3] == pytest.approx(table[ids[0], ids[3]], abs=0.006)
