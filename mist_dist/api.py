@@ -36,7 +36,7 @@ from mist_dist.corpus.read.vectors import vector_column
 from mist_dist.errors import InputError
 from mist_dist.estimator import Estimator, arguments_of, without_labels
 from mist_dist.parallel.group import Group
-from mist_dist.service.resources import local_device
+from mist_dist.service.resources import local_device, on_cores
 from mist_dist.service.tracking.tracker import Tracker
 from mist_dist.service.trainers import build_trainer
 from mist_dist.settings import Settings
@@ -95,8 +95,9 @@ class TopicModel(Estimator, auto_wrap_output_keys=None):  # type: ignore[call-ar
         times = without_labels(documents, times, settings.data.time, timed)
         settings.data.vectors = _vector_column(settings.data, {"vectors": vectors})
         source = _source(documents, times, settings.data, metadata, links, vocabulary, vectors)
-        dataset = prepare(source, settings.data, seed=self.seed, needs_time=timed)
-        return self._train(dataset, settings)
+        with on_cores(settings.cluster.threads):
+            dataset = prepare(source, settings.data, seed=self.seed, needs_time=timed)
+            return self._train(dataset, settings)
 
     def update(
         self, documents: Any, times: Any = None, *, epochs: float | None = None, **context: Any
@@ -118,12 +119,12 @@ class TopicModel(Estimator, auto_wrap_output_keys=None):  # type: ignore[call-ar
             settings.data.links = None
         settings.data.vectors = _vector_column(settings.data, context)
         source, timed = self._new_source(documents, times, **context), base.summary.needs_time
-        dataset = prepare(
-            source, settings.data, seed=self.seed, needs_time=timed, base=base.summary
-        )
-        return updated._train(dataset, settings, base).set_params(
-            topics=updated._model.trained.topics
-        )
+        with on_cores(settings.cluster.threads):
+            dataset = prepare(
+                source, settings.data, seed=self.seed, needs_time=timed, base=base.summary
+            )
+            updated._train(dataset, settings, base)
+        return updated.set_params(topics=updated._model.trained.topics)
 
     def transform(self, documents: Any, times: Any = None, **context: Any) -> np.ndarray:
         """Infer how much of each document is about each topic.
@@ -137,9 +138,10 @@ class TopicModel(Estimator, auto_wrap_output_keys=None):  # type: ignore[call-ar
             An array of documents × topics, whose rows sum to 1.
         """
         pieces = self._encode(documents, times, **context)
-        shares = self._stack(
-            [per_document.document_shares(self._model, *p.passages()) for p in pieces]
-        )
+        with on_cores():
+            shares = self._stack(
+                [per_document.document_shares(self._model, *p.passages()) for p in pieces]
+            )
         return self._contained(shares, documents)
 
     def fit_transform(self, documents: Any, times: Any = None, **context: Any) -> np.ndarray:

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from mist_dist.analysis.trends import shares_over_time
+from mist_dist.devices import add_rows_
 from mist_dist.model.words import Wide, exp_, log_sum_exp_
 from mist_dist.training.fitted import Fitted
 
@@ -86,7 +87,7 @@ class TopicsAt:
         """(cells, n) from the members' (members, n)."""
         cells = torch.as_tensor(self.cells, device=chances.device)
         totals = chances.new_zeros(len(self), chances.shape[1])
-        return totals.index_add_(0, cells, chances * self.weights[:, None])
+        return add_rows_(totals, cells, chances * self.weights[:, None])
 
     def comparable(self) -> "TopicsAt":
         """Ready for `logits`, with a pass over the table only if something was merged."""

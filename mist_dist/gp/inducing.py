@@ -39,7 +39,7 @@ class InducingFeatures(nn.Module):
         both = self.kernel(torch.cat([self.points, x]), self.points)
         inner, cross = both.split([len(self), len(x)])
         jitter = JITTER * (inner.detach().diagonal() + JITTER)
-        root = torch.linalg.cholesky(inner + jitter.diag())
+        root = torch.linalg.cholesky_ex(inner + jitter.diag())[0]  # a check would wait for a GPU
         features = torch.linalg.solve_triangular(root.T, cross, upper=True, left=False)
         residual = (self.kernel.diagonal(x) - features.square().sum(1)).clamp(min=1e-8)
         scale = self.scale

@@ -15,6 +15,7 @@ common.
 
 import math
 from collections.abc import Callable
+from functools import cached_property
 
 import torch
 from torch import Tensor, nn
@@ -40,6 +41,11 @@ class Anchors(nn.Module):
         self.register_buffer("life", torch.full((grid, topics), 1 / grid))
         self.register_buffer("strength", torch.ones(topics))
 
+    @cached_property
+    def mean_strength(self) -> float:
+        """Kept on the host, so that a step need not wait for a GPU."""
+        return float(self.strength.double().mean())
+
     def directions(self, words: WordKernel, moving: Tensor, prior_variance: Tensor) -> Tensor:
         """The widened anchors (topics, size + 2), from the directions at the grid's times."""
         life = self.life[..., None]
@@ -51,7 +57,7 @@ class Anchors(nn.Module):
         The result takes some tokens' words and a way to get their drifted chances, which at full
         strength are not needed. Both kinds of chance may lack one factor for each word.
         """
-        if self.strength.min() == 1:
+        if self.mean_strength == 1:
             chances = exp_(logs.clamp(min=LEAST_LOG))
             return lambda words, drifted: chances.index_select(0, words)
         anchored, loose = (
@@ -87,6 +93,7 @@ class Anchors(nn.Module):
         unlike = LIKENESS_GAIN * (LEAST_LIKENESS - (early * late).sum(1))
         broad = BREADTH_GAIN * (breadth(tokens) - LEAST_BREADTH)
         self.strength.add_(torch.maximum(unlike, broad)).clamp_(0, 1)
+        self.__dict__.pop("mean_strength", None)
 
 
 def breadth(tokens: Tensor) -> Tensor:

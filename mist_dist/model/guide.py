@@ -10,6 +10,7 @@ never changes, it holds topics to the consensus. n is a few words, and fades for
 """
 
 from collections.abc import Sequence
+from copy import copy
 
 import numpy as np
 import torch
@@ -18,6 +19,7 @@ from torch.nn.functional import normalize
 
 from mist_dist.corpus.documents import Documents
 from mist_dist.corpus.ragged import pack
+from mist_dist.devices import upload, upload_index
 from mist_dist.model.indices import TokenIndex
 from mist_dist.model.wording import groups_of
 
@@ -67,6 +69,12 @@ class Guide(nn.Module):
         own_words = torch.full((OWN_WORDS * bool(wording),), -1)
         self.register_buffer("own", own_words, persistent=bool(wording))
 
+    def on_host(self) -> "Guide":
+        """A copy whose `directions` and `keywords_among` need no device."""
+        own = copy(self)
+        own._buffers = {"mean": self.mean.cpu()}
+        return own
+
     def set_own(self, keys: np.ndarray) -> None:
         """From keys in order of importance."""
         kept = np.sort(keys[:OWN_WORDS])
@@ -75,7 +83,7 @@ class Guide(nn.Module):
     def muted(self, passages: Documents) -> Tensor:
         """A mask of the tokens that are their group's own words."""
         groups = np.repeat(groups_of(passages, str(self.wording)), passages.lengths)
-        keys = self.own.new_tensor(pack(groups, passages.words))
+        keys = upload(pack(groups, passages.words), self.own.device)
         return self.own[torch.searchsorted(self.own, keys).clamp(max=OWN_WORDS - 1)] == keys
 
     def keywords_among(self, words: np.ndarray) -> tuple[Tensor, Tensor]:
@@ -88,7 +96,7 @@ class Guide(nn.Module):
         result = self.mean.new_zeros(len(passages), self.size)
         places, vectors = passages.known_vectors()
         if self.size and len(places):
-            result[places] = normalize(self.mean.new_tensor(vectors) - self.mean)
+            result[places] = normalize(upload(vectors.copy(), self.mean.device) - self.mean)
         return result
 
     def steer(self, chances: Tensor, passages: Documents) -> Tensor:
@@ -109,7 +117,7 @@ class Guide(nn.Module):
         if not (self.focus or self.size):
             return base
         none = len(self.preferences) - 1
-        words = torch.as_tensor(passages.words, device=base.device).clamp(max=none).long()
+        words = upload_index(passages.words, base.device).clamp(max=none)
         words = words.masked_fill_(self.muted(passages), none) if self.wording else words
         logs = tokens.look_up(self.preferences, words)
         logs.mul_(WORD_GAIN * tokens.lengths.clamp(min=1).rsqrt()).add_(

@@ -1,4 +1,4 @@
-"""A micro-batch and its indices. They are built on the host, where sorting is cheap."""
+"""A micro-batch and its indices. Sorting is done on the host, ahead, and the rest on the device."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn.functional import embedding_bag
 
 from mist_dist.corpus.documents import Documents
+from mist_dist.devices import add_rows_, take_rows, upload, upload_index
 from mist_dist.model.sampling import Subset
 
 
@@ -19,7 +20,7 @@ class Slots:
 
     def __init__(self, index: np.ndarray, count: int, device: torch.device) -> None:
         self.host, self.count = index, count
-        self.index = torch.as_tensor(index, device=device)
+        self.index = upload_index(index, device)
 
     def take(self, chosen: np.ndarray | slice) -> "Slots":
         return Slots(self.host[chosen], self.count, self.index.device)
@@ -29,14 +30,12 @@ class Slots:
         if self.count == 1:
             return rows @ matrices[0]
         used, padded, places = self._padding
-        products = (
-            rows.index_select(0, padded).unflatten(0, (len(matrices[used]), -1)) @ matrices[used]
-        )
-        return products.flatten(0, 1).index_select(0, places)
+        products = take_rows(rows, padded).unflatten(0, (len(matrices[used]), -1)) @ matrices[used]
+        return take_rows(products.flatten(0, 1), places)
 
     def total(self, rows: Tensor) -> Tensor:
         """The sum of the rows in each slot."""
-        return rows.new_zeros(self.count, *rows.shape[1:]).index_add_(0, self.index, rows)
+        return add_rows_(rows.new_zeros(self.count, *rows.shape[1:]), self.index, rows)
 
     @cached_property
     def _padding(self) -> tuple[slice, Tensor, Tensor]:
@@ -51,22 +50,28 @@ class Slots:
         padded[places] = np.arange(len(places))
         device = self.index.device
         used = slice(first, first + len(sizes))
-        return used, torch.as_tensor(padded, device=device), torch.as_tensor(places, device=device)
+        return used, upload_index(padded, device), upload_index(places, device)
 
 
 class TokenIndex:
     """Moves values between documents and their tokens."""
 
     def __init__(self, offsets: np.ndarray, device: torch.device) -> None:
-        lengths = np.diff(offsets)
-        self.host_owner = np.repeat(np.arange(len(lengths)), lengths)
-        self.owner = torch.as_tensor(self.host_owner, device=device)
-        self.lengths = torch.as_tensor(lengths, device=device).float()[:, None]
-        self._starts = torch.as_tensor(offsets[:-1], device=device)
-        self._each = torch.arange(len(self.owner), device=device)
+        self._offsets, bounds = offsets, upload_index(offsets, device)
+        self._starts, self.lengths = bounds[:-1], bounds.diff().float()[:, None]
+        self._each = torch.arange(offsets[-1], device=device)
+        self.owner = (
+            torch.from_numpy(self.host_owner)
+            if device.type == "cpu"
+            else torch.searchsorted(bounds[1:], self._each, right=True)
+        )
+
+    @cached_property
+    def host_owner(self) -> np.ndarray:
+        return np.repeat(np.arange(len(self._offsets) - 1), np.diff(self._offsets))
 
     def spread(self, per_document: Tensor) -> Tensor:
-        return per_document.index_select(0, self.owner)
+        return take_rows(per_document, self.owner)
 
     def total(self, values: Tensor, weights: Tensor | None = None) -> Tensor:
         """Each document's sum of its tokens' (tokens, n) values."""
@@ -75,6 +80,27 @@ class TokenIndex:
     def look_up(self, table: Tensor, rows: Tensor, weights: Tensor | None = None) -> Tensor:
         """Each document's sum of table[rows[token]], without forming those."""
         return embedding_bag(rows, table, self._starts, mode="sum", per_sample_weights=weights)
+
+
+@dataclass(frozen=True)
+class Drawn:
+    """A micro-batch as the host prepares it."""
+
+    documents: Documents
+    slots: np.ndarray
+    subset: Subset
+    runs: np.ndarray
+    rng: np.random.Generator
+
+
+class SubsetIndex:
+    """A `Subset` on a device. `runs` start each pair of a word and a group among `order`."""
+
+    def __init__(self, subset: Subset, runs: np.ndarray, device: torch.device) -> None:
+        self.order, self.runs = upload_index(subset.order, device), upload_index(runs, device)
+        self.sorted_places = upload_index(subset.sorted_places, device)
+        self.places = torch.empty_like(self.order).scatter_(0, self.order, self.sorted_places)
+        self.weights = upload(subset.weights, device)
 
 
 @dataclass(frozen=True)
@@ -88,6 +114,7 @@ class MicroBatch:
     slots: Slots
     tokens: TokenIndex
     subset: Subset
+    index: SubsetIndex
     rng: np.random.Generator
     settled: float
 

@@ -9,7 +9,7 @@ from mist_dist.devices import fastest_precision
 from mist_dist.gp.wishart import WishartProcess
 from mist_dist.model.anchors import Anchors
 from mist_dist.model.guide import Guide
-from mist_dist.model.indices import MicroBatch, Slots, TokenIndex
+from mist_dist.model.indices import Drawn, MicroBatch, Slots, SubsetIndex, TokenIndex
 from mist_dist.model.likelihood.base import Globals
 from mist_dist.model.likelihood.mixture import Mixture
 from mist_dist.model.likelihood.product import SPREAD, TYPICALITY, Product
@@ -80,29 +80,29 @@ class Network(nn.Module):
             )
         self.to(device)
 
-    def batch(
-        self,
-        documents: Documents,
-        sampler: WordSampler,
-        rng: np.random.Generator,
-        checks: int = 0,
-        settled: float = 1.0,
-    ) -> MicroBatch:
+    def draw(
+        self, documents: Documents, sampler: WordSampler, rng: np.random.Generator, checks: int = 0
+    ) -> Drawn:
         """Send each passage to one of its two nearest grid times, the nearer more often."""
-        grid = self.plan.timeline.grid
-        slots = (grid_positions(documents.times, grid) + rng.random(len(documents))).astype(
-            np.uint16
-        )
+        positions = grid_positions(documents.times, self.plan.timeline.grid)
+        slots = (positions + rng.random(len(documents))).astype(np.uint16)
         order = np.argsort(slots, kind="stable")
-        documents = documents.take(order)
+        documents, slots = documents.take(order), slots[order].astype(np.int64)
+        words = documents.words
+        subset = sampler.draw_checked(words, rng, checks) if checks else sampler.draw(words, rng)
+        groups = np.arange(len(slots)) if isinstance(self.likelihood, Product) else slots
+        return Drawn(
+            documents, slots, subset, subset.runs(np.repeat(groups, documents.lengths)), rng
+        )
+
+    def batch(self, drawn: Drawn, settled: float = 1.0) -> MicroBatch:
         return MicroBatch(
-            documents,
-            Slots(slots[order].astype(np.int64), len(grid), self.device),
-            TokenIndex(documents.offsets, self.device),
-            sampler.draw_checked(documents.words, rng, checks)
-            if checks
-            else sampler.draw(documents.words, rng),
-            rng,
+            drawn.documents,
+            Slots(drawn.slots, len(self.grid), self.device),
+            TokenIndex(drawn.documents.offsets, self.device),
+            drawn.subset,
+            SubsetIndex(drawn.subset, drawn.runs, self.device),
+            drawn.rng,
             settled,
         )
 

@@ -1,10 +1,11 @@
 """Random draws for tensors, from numpy's generators."""
 
 import numpy as np
-import torch
 from torch import Tensor
+
+from mist_dist.devices import upload
 
 
 def normal(rng: np.random.Generator, like: Tensor) -> Tensor:
     """Standard normal noise that is the same on every device."""
-    return torch.from_numpy(rng.standard_normal(like.shape, np.float32)).to(like.device)
+    return upload(rng.standard_normal(like.shape, np.float32), like.device)

@@ -17,13 +17,6 @@ from mist_dist.settings.model import ModelSettings, TrainSettings
 from mist_dist.storage.formats import require_format
 
 FORMAT = 2
-LATER_FIELDS = {
-    "keywords",
-    "vector_size",
-    "cautious",
-    "guided_words",
-    "wording",
-}  # which format 1 lacks
 Value = TypeVar("Value")
 
 # The dense rate, the word rate and the drawn words. The product's gradients are noisier.
@@ -32,7 +25,14 @@ GLIMPSE_STEPS = 200  # see `_is_glimpse`
 FEWEST_STARTS, MOST_STARTS, STEPS_PER_START = 4, 32, 10  # see `_starts`
 MOST_VOTES = 1300  # starts × topics
 CLUSTERED_STEPS, CLUSTERED_PASSAGES = 100, 5  # the fewest steps, and passages for each topic
+CLUSTERED_WORDS = 45  # in a mean passage. On longer ones, k-means is as stable and fits better
 FOCUS, GUIDED_CELLS = 0.3, 1_000_000  # words × topics
+STRIDES, STEPS_LEFT, USUAL_EPOCHS = (
+    (2, 4, 8),
+    50,
+    3,
+)  # a stride of 2 leaves these steps, and 4 twice
+THREADED_TOKENS = 5000  # in a micro-batch. With fewer, the interpreter's lock is most of a step
 CALM_TOPICS = 60  # with more, each has few tokens in a step, and the rates are lowered
 FEWEST_TIMES, USUAL_FEWEST_TIMES, MOST_TIMES = 4, 8, 24  # of the default grid
 STEPS_PER_TIME = 10  # that a run needs to resolve a grid time
@@ -61,6 +61,7 @@ class Plan:
     cautious: bool = False  # the product shows the harmonic mean of a word's posterior chance
     guided_words: int = 0  # the commonest, for which the guide keeps what the start found
     wording: str | None = None  # data.wording
+    stride: int = 1  # micro-batches that each worker takes in a step, for its threads
 
     @property
     def latent_size(self) -> int:
@@ -106,8 +107,8 @@ class Plan:
         require_format("the model", stored["format"], FORMAT)
         older = {"anchors": False, "change_points": False, "focus": 0}  # format 1 had none
         model, train = ModelSettings(**older | stored["model"]), TrainSettings(**stored["train"])
-        guide = {key: stored[key] for key in stored.keys() & LATER_FIELDS}
-        return Plan(model, train, Timeline(**stored["timeline"]), stored["metadata"], **guide)
+        parts = {"model": model, "train": train, "timeline": Timeline(**stored["timeline"])}
+        return Plan(**{key: stored[key] for key in stored.keys() - {"format"}} | parts)
 
 
 def make_plan(
@@ -124,6 +125,7 @@ def make_plan(
         require(kind not in ("list", "point"), "data.wording", "one value for each document", kind)
     rate, word_rate, drawn_words = PRODUCT_STEP if product else MIXTURE_STEP
     calm = min(1, CALM_TOPICS / model.topics) ** 0.5
+    threaded = not (on_gpu or train.micro_batches or train.batch_tokens)
     train = replace(
         train,
         micro_batches=micro_batches,
@@ -133,6 +135,8 @@ def make_plan(
         word_rate=train.word_rate or round(calm * word_rate, 3),
         temperature=train.temperature or _temperature(summary, model),
     )
+    stride = _stride(summary, train) if threaded else 1
+    train = replace(train, micro_batches=stride * micro_batches)
     grid = model.time_grid or _time_grid(summary, model, train)
     quantiles, distinct = without_strays(summary.time_quantiles, summary.distinct_times)
     counts = grid, model.topic_knots or grid, model.prevalence_knots, model.correlation_knots
@@ -152,9 +156,8 @@ def make_plan(
     )
     metadata, keywords = plan_metadata(summary, model), keyword_ids(summary, model.keywords)
     guided = min(len(summary.vocabulary), GUIDED_CELLS // model.topics) if model.focus else 0
-    return Plan(
-        model, train, timeline, metadata, keywords, summary.vector_size, product, guided, wording
-    )
+    evidence = keywords, summary.vector_size, product, guided, wording
+    return Plan(model, train, timeline, metadata, *evidence, stride)
 
 
 def _starts(summary: CorpusSummary, model: ModelSettings, train: TrainSettings) -> int:
@@ -162,12 +165,19 @@ def _starts(summary: CorpusSummary, model: ModelSettings, train: TrainSettings) 
     guided, steps = bool(model.keywords or summary.vector_size), _steps(summary, train)
     if train.starts is not None:
         return max(train.starts, guided)
-    if not guided and (
-        steps < CLUSTERED_STEPS or summary.passages < CLUSTERED_PASSAGES * model.topics
-    ):
+    few = steps < CLUSTERED_STEPS or summary.passages < CLUSTERED_PASSAGES * model.topics
+    if not guided and (few or summary.tokens > CLUSTERED_WORDS * summary.passages):
         return 0
     affordable = max(FEWEST_STARTS, steps / STEPS_PER_START)
     return int(max(1, min(MOST_STARTS, affordable, MOST_VOTES / model.topics)))
+
+
+def _stride(summary: CorpusSummary, train: TrainSettings) -> int:
+    """By the corpus alone, so that a model is the same on any number of threads."""
+    steps = min(_steps(summary, train), _steps(summary, replace(train, epochs=USUAL_EPOCHS)))
+    steps = max(steps, 2 * STEPS_LEFT * (train.epochs is None)) / _given(train.micro_batches)
+    fitting = [each for each in STRIDES if steps >= STEPS_LEFT * each * each / 2]
+    return max(fitting, default=1) if _given(train.batch_tokens) >= THREADED_TOKENS else 1
 
 
 def _is_glimpse(summary: CorpusSummary, train: TrainSettings) -> bool:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mist_dist.corpus.ragged import sort_into_runs
+from mist_dist.corpus.ragged import pack, run_starts, sort_into_runs
 
 FLATTENING = 0.75  # draws follow this power of the counts, so that rare words are drawn too
 UNSEEN_COUNT = 0.1  # gives a chance to words that no training passage holds
@@ -29,12 +29,9 @@ class Subset:
     sorted_places: np.ndarray
     check_weights: np.ndarray | None = None
 
-    @property
-    def places(self) -> np.ndarray:
-        """The position in `words` of each token."""
-        places = np.empty_like(self.sorted_places)
-        places[self.order] = self.sorted_places
-        return places
+    def runs(self, token_groups: np.ndarray) -> np.ndarray:
+        """Where each pair of a word and a group starts in `order`, for ascending groups."""
+        return run_starts(pack(self.sorted_places, token_groups[self.order]))
 
 
 class WordSampler:

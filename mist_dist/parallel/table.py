@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from mist_dist.corpus.ragged import sort_into_runs
+from mist_dist.devices import upload_index
 from mist_dist.parallel.group import Group
 
 CHUNK_ROWS = 65_536  # read at once in a pass over the table
@@ -48,7 +49,7 @@ class WordTable:
         """The rows of `words`, wherever they live. Every worker must call this together."""
         group = self.group
         if group.size == 1:
-            local = torch.as_tensor(words, dtype=torch.int64, device=group.device)
+            local = upload_index(words, group.device)
             return self.rows.index_select(0, local), Route(None, [], [], local)
         owners = (words % group.size).astype(np.uint16)
         by_owner = np.argsort(owners, kind="stable")

@@ -4,12 +4,14 @@ import logging
 import os
 import re
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
 import torch
 
+from mist_dist import threads
 from mist_dist.errors import InputError
 from mist_dist.parallel.agreement import gather_json
 from mist_dist.parallel.group import Group
@@ -26,17 +28,25 @@ def usable_cores() -> int:
 
 
 def default_threads(cores: float, workers: int = 1) -> int:
-    """Threads for each of the `workers` on a machine of that many cores.
-
-    Threads wait for each other at every operation, so a run on all cores crawls as soon as another
-    program holds one. The workers therefore share half of them.
-    """
+    """Threads for each of the `workers` on a machine of that many cores."""
     asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     if asked == "1" and "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ:
         asked = ""  # Ray gives this value to every job
     if asked.isdecimal() and int(asked) > 0:
         return min(int(asked), max(1, int(cores // workers)))
-    return max(1, int(min(cores // 2, MOST_THREADS) // workers))
+    return max(1, int(min(cores, MOST_THREADS) // workers))
+
+
+@contextmanager
+def on_cores(count: int | None = None) -> Iterator[None]:
+    """Share work among our own threads, in place of torch's. By default as many as it has."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with threads.using(count or min(before, usable_cores(), MOST_THREADS)):
+            yield
+    finally:
+        torch.set_num_threads(before)
 
 
 def local_device(choice: str) -> torch.device:

@@ -21,7 +21,7 @@ from mist_dist.report import render
 from mist_dist.service.lock import Claim, locked
 from mist_dist.service.preparing import write_dataset
 from mist_dist.service.recipe import SHAPING_DATASET, Recipe, fixed, with_absolute_paths
-from mist_dist.service.resources import default_threads, local_device, usable_cores
+from mist_dist.service.resources import default_threads, local_device, on_cores, usable_cores
 from mist_dist.service.signals import stop_on_signals
 from mist_dist.service.tracking.serving import description
 from mist_dist.service.tracking.tracker import Tracker, has_unsent
@@ -65,7 +65,7 @@ def train(
         recipe = _reconcile(run, wanted)
         with Tracker(settings.tracking, run.name, run.tracking, lambda: claim.held) as tracker:
             observer = _Recorder(claim, recipe, tracker)
-            with _workers(settings.cluster) as cluster:
+            with _workers(settings.cluster) as cluster, on_cores(cluster.threads):
                 settings = replace(settings, cluster=cluster)
                 dataset = _dataset(corpus, claim, recipe, settings, base)
                 if dataset.url == storage.join(corpus):
@@ -183,7 +183,6 @@ def _work(task: Task, observer: "_Recorder", stop: threading.Event) -> None:
 
         work_on_ray(task, observer, stop)
     else:
-        torch.set_num_threads(cluster.threads or 1)
         work(task, Group(device=torch.device(cluster.device)), observer, stop)
 
 

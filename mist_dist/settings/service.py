@@ -13,7 +13,7 @@ class ClusterSettings:
         workers: One by default. On a joined cluster, one per GPU, else one per node.
         device: `auto` takes CUDA where there is a GPU.
         threads: CPU threads per worker. By default `OMP_NUM_THREADS`, else a machine's workers
-            share half its cores, up to 8.
+            share its cores, up to 8.
         address: A running Ray cluster to join, such as `auto`. Without it, several workers get
             a private cluster on this machine.
         retries: How often training restarts from its last checkpoint after a worker dies.

@@ -9,7 +9,7 @@ MOMENTUM, MEMORY = 0.7, 0.98  # Adam's β₁ and β₂: short, since a run may b
 
 
 class DenseOptimizer:
-    """Parameters and their gradients become views of two flat tensors.
+    """Parameters become views of one flat tensor, and `gradient` has the same order.
 
     A step is then a handful of operations however many parameters there are, one all-reduce
     carries every gradient, and the state is three tensors for a checkpoint.
@@ -20,10 +20,10 @@ class DenseOptimizer:
         self.values = nn.utils.parameters_to_vector(named.values()).detach()
         self.gradient, self.rates = torch.zeros_like(self.values), torch.zeros_like(self.values)
         sizes = [parameter.numel() for parameter in named.values()]
-        parts = (flat.split(sizes) for flat in (self.values, self.gradient, self.rates))
+        parts = (flat.split(sizes) for flat in (self.values, self.rates))
         self.rates_of = {}
-        for (name, parameter), value, gradient, rate in zip(named.items(), *parts, strict=True):
-            parameter.data, parameter.grad = value.view_as(parameter), gradient.view_as(parameter)
+        for (name, parameter), value, rate in zip(named.items(), *parts, strict=True):
+            parameter.data = value.view_as(parameter)
             rate.fill_(rate_share(parameter))
             self.rates_of[name] = rate.view_as(parameter)
         self.state = {

@@ -11,10 +11,11 @@ from torch import Tensor
 
 from mist_dist.corpus.batches import BatchReader
 from mist_dist.corpus.dataset import Dataset
+from mist_dist.devices import on_device, upload
 from mist_dist.model.changes.census import Census
 from mist_dist.model.edits import Edits
-from mist_dist.model.indices import MicroBatch
-from mist_dist.model.network import Network
+from mist_dist.model.indices import Drawn
+from mist_dist.model.network import Network, Statistics
 from mist_dist.model.plan import Plan, make_plan
 from mist_dist.model.sampling import CHECK_ROUNDS, WordSampler
 from mist_dist.model.start.initialise import initialise
@@ -25,6 +26,7 @@ from mist_dist.parallel.optimizer import RowOptimizer
 from mist_dist.parallel.table import Row, WordTable
 from mist_dist.settings.model import ModelSettings, TrainSettings
 from mist_dist.streams import Stream
+from mist_dist.threads import later
 from mist_dist.training.checkpoint import Checkpoint
 from mist_dist.training.dense import DenseOptimizer
 from mist_dist.training.finish import Finish
@@ -98,10 +100,11 @@ class Trainer:
         self._dense = DenseOptimizer(self.network)
         self._past = base and Past(base, self.network, self.table, self._dense, self.summary)
         self._statistics = self.network.empty_statistics()
-        self._schedule = Schedule.of(steps_per_epoch, plan.train.epochs)
+        self._schedule = Schedule.of(steps_per_epoch, plan.train.epochs, plan.stride)
         self._validation = Validation(dataset, self.network, self.table, self.sampler)
         self._results: dict[str, Tensor] | None = None  # of `finish`
         self.step, self._base = 0, base
+        self._ahead: dict[int, list[Callable[[], Drawn | None]]] = {}
         self.history: list[dict[str, float]] = []
         self.given: dict[str, Any] | None = None  # the settings that the user chose, by dotted key
         if saved:
@@ -133,8 +136,8 @@ class Trainer:
 
     def advance(self) -> dict[str, float]:
         """Take one step on all workers together. Returns metrics on the steps that have them."""
-        batches = [batch for lane in self._lanes if (batch := self._batch(lane))]
-        local, row_gradient, totals = self._gradients(batches)
+        drawing = self._ahead.pop(self.step, None) or self._draw_later(self.step)
+        local, row_gradient, totals = self._gradients([each for get in drawing if (each := get())])
 
         rate = self._schedule.rate(self.step)
         self._rows.step(local, row_gradient, rate * (self.plan.train.word_rate or 0))
@@ -144,7 +147,9 @@ class Trainer:
             latest = totals[name] * self._batches.steps_per_epoch
             latest += self._past.statistics[name] if self._past else 0
             running.lerp_(latest, RECENCY / (self.step + RECENCY - 1))
-        if self.step % REFRESH_STEPS == FIRST_REFRESH or self.done:
+        if (self.step - FIRST_REFRESH) % max(
+            2, REFRESH_STEPS // self.plan.stride
+        ) == 0 or self.done:
             counts = self.summary.vocabulary.counts[:COMMON_WORDS]
             rows = self.table.fetch(np.arange(len(counts)))[0]
             self.network.refresh(self._statistics, rows, rows.new_tensor(counts) + 1)
@@ -199,36 +204,54 @@ class Trainer:
         self.step, self.history = saved.meta["step"], saved.meta["history"]
         self._schedule = Schedule(**saved.meta["schedule"])
 
-    def _batch(self, lane: int, checks: int = 0) -> MicroBatch | None:
-        documents = self._batches.get(self.step, lane)
-        rng = Stream.MICRO_BATCH.generator(self.plan.train.seed, self.step, lane, checks)
-        if len(documents) == 0:
-            return None
-        settled = self._schedule.settled(self.step)
-        return self.network.batch(documents, self.sampler, rng, checks, settled)
+    def _draw(self, step: int, lane: int, checks: int = 0) -> Drawn | None:
+        documents = self._batches.get(step, lane)
+        rng = Stream.MICRO_BATCH.generator(self.plan.train.seed, step, lane, checks)
+        return self.network.draw(documents, self.sampler, rng, checks) if len(documents) else None
 
-    def _gradients(self, batches: list[MicroBatch]) -> tuple[Tensor, Tensor, dict[str, Tensor]]:
+    def _draw_later(self, step: int) -> list[Callable[[], Drawn | None]]:
+        return [later(partial(self._draw, step, lane)) for lane in self._lanes]
+
+    def _lane_gradients(self, work: tuple[Drawn, Tensor]) -> tuple[Tensor, Tensor, Statistics]:
+        """Those of a micro-batch's rows and of the flat dense parameters, and its statistics."""
+        drawn, rows = work
+        prior = prior_gradient(rows, self.plan.temperature)
+        batch = self.network.batch(drawn, self._schedule.settled(self.step))
+        objective, statistics = self.network.objective(
+            batch, rows := rows.detach().requires_grad_()
+        )
+        penalty = self.network.penalty() + (self._past.penalty() if self._past else 0)
+        by_row, *by_dense = torch.autograd.grad(
+            objective - self._batch_share * penalty,
+            [rows, *self.network.parameters()],
+            materialize_grads=True,
+        )
+        by_row.addcmul_(prior, batch.index.weights[:, None], value=self._batch_share)
+        return by_row, torch.cat([each.flatten() for each in by_dense]), statistics
+
+    def _gradients(self, batches: list[Drawn]) -> tuple[Tensor, Tensor, dict[str, Tensor]]:
         """Fetch rows, compute, send row gradients home, and add up the rest over the workers."""
-        subsets = [batch.subset for batch in batches]
+        subsets, device = [batch.subset for batch in batches], self.group.device
         words = np.concatenate([np.zeros(0, int), *(subset.words for subset in subsets)])
         rows, route = self.table.fetch(words)
-        priors = prior_gradient(rows, self.plan.temperature)
-        if self._past:
-            priors += self._past.row_gradient(words, rows)
-        gradients, totals = [rows.new_zeros(0, rows.shape[1])], self.network.empty_statistics()
+        if device.type == "cuda":  # the host draws while the device computes
+            self._ahead[self.step + 1] = self._draw_later(self.step + 1)
+        work = zip(batches, rows.split([len(each.words) for each in subsets] or [0]), strict=False)
+        results = list(on_device(device)(self._lane_gradients, work))
+        if device.type == "cpu":  # or while this thread does what is left of the step
+            self._ahead[self.step + 1] = self._draw_later(self.step + 1)
+        totals = self.network.empty_statistics()
         self._dense.gradient.zero_()
-        sizes = [len(subset.words) for subset in subsets] or [0]
-        for batch, part, prior in zip(
-            batches, rows.split(sizes), priors.split(sizes), strict=False
-        ):
-            objective, statistics = self.network.objective(batch, part.requires_grad_())
-            penalty = self.network.penalty() + (self._past.penalty() if self._past else 0)
-            (objective - self._batch_share * penalty).backward()
-            weights = rows.new_tensor(batch.subset.weights * self._batch_share)[:, None]
-            gradients.append(part.grad.addcmul_(prior, weights))
+        for _, by_dense, statistics in results:
+            self._dense.gradient += by_dense
             for name, value in statistics.items():
                 totals[name] += value.detach()
-        gradient = gradients[1] if len(batches) == 1 else torch.cat(gradients)
+        gradients = [by_row for by_row, *_ in results]
+        gradient = gradients[0] if len(batches) == 1 else torch.cat([rows[:0], *gradients])
+        if self._past:
+            weights = np.concatenate([np.zeros(0, np.float32), *(each.weights for each in subsets)])
+            past = self._past.row_gradient(words, rows)
+            gradient.addcmul_(past, upload(weights, device)[:, None], value=self._batch_share)
 
         parts = [gradient.sum()[None], self._dense.gradient, *totals.values()]
         summed = self.group.sum(torch.cat([part.flatten() for part in parts]))
@@ -240,11 +263,9 @@ class Trainer:
 
     def _check(self) -> dict[str, float]:
         """The ELBO for each token, with its terms, and held-out perplexity."""
-        batch, summary = (
-            self._batch(self.plan.micro_batches - 1, checks=CHECK_ROUNDS),
-            self.dataset.summary,
-        )
-        assert batch, "the last lane is never empty"
+        drawn = self._draw(self.step, self.plan.micro_batches - 1, CHECK_ROUNDS)
+        assert drawn, "the last lane is never empty"
+        batch, summary = self.network.batch(drawn), self.dataset.summary
         bound = self.network.bound(batch, self.table.fetch(batch.subset.words)[0], summary.passages)
         terms = {name: value / summary.tokens for name, value in bound.items()}
         divergences = [value for name, value in terms.items() if name != "log_likelihood"]

@@ -53,7 +53,9 @@ def test_the_elbo_is_below_the_evidence(likelihood):
     sampler = WordSampler(fitted.summary.vocabulary.passage_counts, 4, batch=2, draws=2)
     estimates = []
     for _ in range(225):  # two documents at a time, so that some words are left to sampling
-        batch = fitted.network.batch(passages.take(rng.permutation(4)[:2]), sampler, rng, checks=2)
+        batch = fitted.network.batch(
+            fitted.network.draw(passages.take(rng.permutation(4)[:2]), sampler, rng, checks=2)
+        )
         terms = fitted.network.bound(batch, fitted.source.rows(batch.subset.words), 4)
         estimates.append((terms.pop("log_likelihood"), sum(terms.values())))
     (fit, kl), evidence = np.transpose(estimates), log_evidence(model, rng)

@@ -19,18 +19,18 @@ from mist_dist.training.memory import estimate_memory
     ("cores", "workers", "variable", "threads"),
     [
         (1, 1, "", 1),
-        (2, 1, "", 1),
-        (8, 1, "", 4),
+        (2, 1, "", 2),
+        (8, 1, "", 8),
         (64, 1, "", 8),
         (64, 4, "", 2),
         (4, 8, "", 1),
         (64, 1, "1", 1),
         (64, 2, "16,2", 16),
         (4, 2, "16", 2),
-        (8, 1, "many", 4),
+        (8, 1, "many", 8),
     ],
 )
-def test_workers_share_half_the_cores_unless_told(cores, workers, variable, threads, monkeypatch):
+def test_workers_share_the_cores_unless_told(cores, workers, variable, threads, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", variable)
     assert default_threads(cores, workers) == threads
 
@@ -38,7 +38,7 @@ def test_workers_share_half_the_cores_unless_told(cores, workers, variable, thre
 def test_the_one_thread_that_ray_gives_a_job_is_not_the_users_choice(monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     monkeypatch.setenv("RAY_JOB_CONFIG_JSON_ENV_VAR", "{}")
-    assert default_threads(8) == 4
+    assert default_threads(8) == 8
 
 
 def test_a_vocabulary_that_cannot_fit_is_refused(planted_file):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from mist_dist.errors import InputError, RunError
+from mist_dist.threads import side_by_side
 
 Result = TypeVar("Result")
 
@@ -20,7 +21,7 @@ class Tasks:
     def map(self, function: Callable[[Any], Result], items: Iterable[Any]) -> Iterator[Result]:
         """In order. Items and results travel through Ray, so tasks need no files or credentials."""
         if self.workers == 1:
-            yield from map(function, items)
+            yield from side_by_side(function, items)
             return
         import ray
 

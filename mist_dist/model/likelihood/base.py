@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
+from mist_dist.devices import take_rows
 from mist_dist.gp.parameters import STEADY_RATE, slowed
 from mist_dist.model.anchors import Anchors
 from mist_dist.model.guide import Guide
@@ -72,8 +73,8 @@ def gaussian_kl(deviation: Tensor, log_sd: Tensor, slots: Slots, covariance: Ten
 
     `log_sd` (documents, topics) holds the logs of the axes of q, which give its entropy exactly.
     """
-    root = torch.linalg.cholesky(covariance)
+    root = torch.linalg.cholesky_ex(covariance)[0]
     identity = torch.eye(root.shape[-1], device=root.device)
     whitened = slots.apply(deviation, torch.linalg.solve_triangular(root, identity, upper=False).mT)
-    volumes = root.diagonal(dim1=1, dim2=2).log().sum(1).index_select(0, slots.index)
+    volumes = take_rows(root.diagonal(dim1=1, dim2=2).log().sum(1), slots.index)
     return (whitened.square().sum() - math.prod(log_sd.shape)) / 2 + volumes.sum() - log_sd.sum()

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from mist_dist.devices import take_rows
 from mist_dist.model.indices import Slots, TokenIndex
 
 GUESS_SMOOTHING = 3  # tokens' worth of the prior in `overshoot`, which keeps its logs finite
@@ -55,7 +56,7 @@ class Prior:
             tables = first.addcmul_(alpha, (counts - first).div_(alpha + 0.5).add_(1).log_())
             predicted = alpha * (tables.sum(1, keepdim=True) / strength)
             curvature = (tables + predicted).amax(1, keepdim=True) / 4
-        damping = 1 + coupling.variances.index_select(0, slots.index) * curvature
+        damping = 1 + take_rows(coupling.variances, slots.index) * curvature
         target = slots.apply(tables - predicted, coupling.pull)
         before = 0 if self.shift is None else self.shift
         shift = before + (target - before) / damping

@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from mist_dist.corpus import ragged
+from mist_dist.corpus.documents import Documents
+from mist_dist.devices import take_rows, upload_index
 from mist_dist.gp.bridge import dirichlet_to_gaussian, gaussian_to_dirichlet
 from mist_dist.model.indices import MicroBatch, TokenIndex
 from mist_dist.model.likelihood.base import Fit, Globals, Likelihood, gaussian_kl, normaliser_bound
@@ -79,7 +81,7 @@ class Mixture(Likelihood):
         coupling = None if seen.covariance is None else Coupling(seen.covariance, self.basis)
         completion = self._completion(batch, softmax, bridged, seen.expected.sites, coupling)
         base = seen.expected.of_documents(TRAINING_CONCENTRATION * bridged.detach())
-        strength = float(seen.anchors.strength.mean()) if seen.anchors else 0
+        strength = seen.anchors.mean_strength if seen.anchors else 0
         # Overshooting exaggerates the commonest topics, so inference converges as a run ends.
         power = self.overshoot * (1 + ANCHORED_OVERSHOOT * strength) * (1 - batch.settled / 2)
         sweeps = self.sweeps + round(batch.settled * max(0, SCORING_SWEEPS - self.sweeps))
@@ -121,17 +123,22 @@ class Mixture(Likelihood):
         documents, device, count = batch.documents, bridged.device, len(batch.documents.words)
         stride = min(math.ceil(count / COMPLETION_TOKENS), len(documents))
         chosen = np.arange(batch.rng.integers(stride), len(documents), stride)
-        positions = replace(documents, words=np.arange(count), metadata=None).take(chosen)
+        lengths = documents.lengths[chosen]
+        tokens = ragged.positions(documents.offsets[chosen], lengths)
+        positions = Documents(tokens, ragged.offsets_of(lengths), documents.times[chosen], chosen)
         shown_share = np.maximum(
             batch.rng.random(len(chosen)) ** self.skew, FEW_WORDS * 2 / positions.lengths
         )
         limits = np.repeat(shown_share.clip(max=1) / 2, positions.lengths)
         hidden = batch.rng.random(len(limits)) > limits
         (shown, shown_chances), (scored, scored_chances) = (
-            (TokenIndex(half.offsets, device), softmax.token_chances(half.words))
+            (
+                TokenIndex(half.offsets, device),
+                softmax.token_chances(upload_index(half.words, device)),
+            )
             for half in (positions.keep_tokens(~hidden), positions.keep_tokens(hidden))
         )
-        base = bridged.index_select(0, sites[torch.as_tensor(chosen, device=device)])
+        base = take_rows(bridged, sites[upload_index(chosen, device)])
         prior = Prior.start(base, batch.slots.take(chosen), coupling)
         shares = infer(self.discounted(shown_chances), shown, prior, SCORING_SWEEPS).shares()
         with torch.no_grad():
@@ -152,7 +159,7 @@ class Mixture(Likelihood):
         level = torch.as_tensor(batch.rng.random((len(chances), 1), np.float32), device=base.device)
         topics = (chances.cumsum(1)[:, :-1] < level).sum(1)
         slots = tokens.spread(batch.slots.index)
-        features = seen.features[torch.as_tensor(batch.subset.places, device=base.device)]
+        features = seen.features[batch.index.places]
         embedded, bias = features[:, Feature.EMBEDDING], features[:, Feature.BIAS]
         means = (embedded * seen.directions[slots, topics]).sum(1) + bias
         normalisers = normaliser_bound(
@@ -185,8 +192,8 @@ class Mixture(Likelihood):
         """Over the grid times from the batch's first on, since an update needs no earlier ones."""
         first = batch.slots.host[0]
         directions = seen.words.widen(seen.directions[first:], seen.prior_variance[first:])
-        slots = (batch.slots.host - first)[batch.tokens.host_owner]
-        return SampledSoftmax(seen.features, directions, batch.subset, slots, self.workspace)
+        slots = batch.tokens.spread(batch.slots.index - first)
+        return SampledSoftmax(seen.features, directions, batch.index, slots, self.workspace)
 
 
 @torch.no_grad()
@@ -198,10 +205,9 @@ def _assigning(
     if anchors is None:
         return softmax.token_chances
     logits = features @ anchors.directions(seen.words, seen.directions, seen.prior_variance).T
-    totals = features.new_tensor(batch.subset.weights) @ exp_(logits.clone())
+    totals = batch.index.weights @ exp_(logits.clone())
     temper = anchors.tempering(logits.sub_(totals.log()).sub_(features[:, Feature.BIAS, None]))
-    places = torch.as_tensor(batch.subset.places, device=features.device)
-    return lambda span: temper(places[span], partial(softmax.token_chances, span))
+    return lambda span: temper(batch.index.places[span], partial(softmax.token_chances, span))
 
 
 def eigenbasis(covariance: Tensor) -> Tensor:

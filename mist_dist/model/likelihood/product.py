@@ -100,7 +100,7 @@ class Product(Likelihood):
 
     def fit(self, batch: MicroBatch, seen: Globals) -> Fit:
         shares, _, softmax, kl = self._draw(batch, seen, exact_prior=False)
-        softmax.count_own_words_once(batch.subset)
+        softmax.count_own_words_once()
         lengths, ones = batch.tokens.lengths, shares.new_ones(len(batch.tokens.owner))
         words = softmax.objective(ones[:, None], ones, lengths)
         overall = (lengths * shares).sum(0) / lengths.sum()
@@ -111,10 +111,10 @@ class Product(Likelihood):
 
     def bound(self, batch: MicroBatch, seen: Globals) -> tuple[Tensor, Tensor]:
         _, directions, softmax, kl = self._draw(batch, seen, exact_prior=True)
-        places = torch.as_tensor(batch.subset.places, device=kl.device)
+        places = batch.index.places
         terms = batch.tokens.look_up(seen.features, places) * directions
         estimate = softmax.log_normalisers(batch.subset.check_weights)
-        softmax.count_own_words_once(batch.subset)
+        softmax.count_own_words_once()
         normalisers = normaliser_bound(softmax.log_normalisers(), estimate)
         logits = terms.sum() - terms[:, Feature.HALF_VARIANCE].sum()
         return logits - (batch.tokens.lengths * normalisers).sum(), kl
@@ -124,7 +124,7 @@ class Product(Likelihood):
     ) -> tuple[Tensor, Tensor, SampledSoftmax, Tensor]:
         """A draw of θ, its directions, their softmax, and the KL of q(η)."""
         device, slots = seen.features.device, batch.slots
-        places = torch.as_tensor(batch.subset.places, device=device)
+        places = batch.index.places
         mean, evidence, log_sd = self.posterior(batch.tokens, places, slots, seen)
         deviation = evidence + log_sd.exp() * normal(batch.rng, evidence)
         if exact_prior:  # μ is uncertain too
@@ -135,8 +135,8 @@ class Product(Likelihood):
         softmax = SampledSoftmax(
             seen.features,
             directions[:, None],
-            batch.subset,
-            batch.tokens.host_owner,
+            batch.index,
+            batch.tokens.owner,
             self.workspace,
         )
         covariance = seen.covariance

@@ -5,29 +5,30 @@ the hardware has it. Automatic differentiation would keep several more matrices 
 """
 
 import math
+import threading
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag, pad
 
-from mist_dist.corpus.ragged import run_starts
-from mist_dist.model.sampling import Subset
+from mist_dist.devices import upload
+from mist_dist.model.indices import SubsetIndex
 from mist_dist.model.words import Feature, Wide
 
-SIZE_BITS = 5  # that a padded size keeps, so padding adds at most a sixteenth
+SIZE_BITS = 4  # that a padded size keeps, so padding adds at most an eighth
 SAFE_EXPONENT = 90  # powers of two up to this need no shift: float32 and bfloat16 reach 2^127
 
 
 class Workspace:
-    """Memory for one softmax at a time. Fresh pages would cost more than the product in them."""
+    """Memory for each thread's softmax. Fresh pages would cost more than the product in them."""
 
     def __init__(self, precision: torch.dtype) -> None:
         self.precision = precision
         self.release()
 
     def release(self) -> None:
-        self._memory = torch.empty(0)
+        self._memory: dict[int, Tensor] = {}
 
     def spare_rows(self, rows: int, device: torch.device) -> int:
         """Rows to add so that sizes recur. A CPU compiles each new size of bfloat16 product."""
@@ -35,10 +36,11 @@ class Workspace:
         return -rows % (1 << max(0, rows.bit_length() - SIZE_BITS)) if compiled else 0
 
     def matrix(self, rows: int, columns: int, device: torch.device) -> Tensor:
-        if len(self._memory) < rows * columns:
-            self.release()
-            self._memory = torch.empty(rows * columns * 5 // 4, dtype=self.precision, device=device)
-        return self._memory[: rows * columns].view(rows, columns)
+        thread, size = threading.get_ident(), rows * columns
+        if len(self._memory.get(thread, ())) < size:
+            self._memory.pop(thread, None)
+            self._memory[thread] = torch.empty(size * 9 // 8, dtype=self.precision, device=device)
+        return self._memory[thread][:size].view(rows, columns)
 
 
 class SampledSoftmax:
@@ -54,8 +56,8 @@ class SampledSoftmax:
         self,
         features: Tensor,
         directions: Tensor,
-        subset: Subset,
-        token_groups: np.ndarray,
+        subset: SubsetIndex,
+        token_groups: Tensor,
         workspace: Workspace,
     ) -> None:
         self._features, self._directions = features, directions
@@ -71,7 +73,7 @@ class SampledSoftmax:
         logits = workspace.matrix(len(features), len(scaled), self._device)
         torch.mm(features.to(precision), scaled.to(precision).T, out=logits)
         top = torch.zeros_like(logits[0])
-        if _largest_logit(features, scaled) > SAFE_EXPONENT:
+        if features.is_cuda or _largest_logit(features, scaled) > SAFE_EXPONENT:  # without a wait
             top = logits.amax(0)
             logits -= top
         self._mass = logits.exp2_()  # (words, groups · members)
@@ -80,27 +82,28 @@ class SampledSoftmax:
         self._bias = features[:, Feature.BIAS]
         self._weights = self._biased(subset.weights)
 
-        self._order, self._places = subset.order, self._tensor(subset.sorted_places)
-        self._sorted_cells = subset.sorted_places * groups + token_groups[subset.order]
-        cells = np.empty_like(self._sorted_cells)
-        cells[subset.order] = self._sorted_cells
-        self._token_cells = self._tensor(cells)
-        self._token_groups = self._tensor(token_groups)
+        self._subset, self._token_groups = subset, token_groups
+        self._token_cells = torch.add(token_groups, subset.places, alpha=groups)
+        self._firsts = subset.order.index_select(0, subset.runs)  # a token of each cell in use
+        self._own_cells = self._token_cells.index_select(0, self._firsts)
         self._totals = self._total(self._weights)
 
-    def count_own_words_once(self, subset: Subset) -> None:
+    def count_own_words_once(self) -> None:
         """Give a group's own words the weight 1: given the group, they were certain to be here."""
-        cells = self._sorted_cells[run_starts(self._sorted_cells)]
-        chances = 1 / self._tensor(subset.weights[cells // len(self._totals)])
-        self._cells[self._tensor(cells)] *= chances[:, None].to(self._cells)
+        chances = 1 / self._subset.weights[self._subset.places[self._firsts]]
+        self._cells[self._own_cells] *= chances[:, None].to(self._cells)
         self._totals = self._total(self._weights)
 
     def log_normalisers(self, weights: np.ndarray | None = None) -> Tensor:
         """log Ẑ, (groups, members), under the subset's weights or others."""
-        totals = self._totals if weights is None else self._total(self._biased(weights))
+        totals = (
+            self._totals
+            if weights is None
+            else self._total(self._biased(upload(weights, self._device)))
+        )
         return totals.log() + self._log_shift
 
-    def token_chances(self, tokens: slice | np.ndarray = slice(None)) -> Tensor:
+    def token_chances(self, tokens: slice | Tensor = slice(None)) -> Tensor:
         """(tokens, members) chances of some tokens' words, less the factor exp(bias) they share."""
         mass = self._cells.index_select(0, self._token_cells[tokens]).float()
         return mass.mul_(self._totals.reciprocal().index_select(0, self._token_groups[tokens]))
@@ -120,16 +123,14 @@ class SampledSoftmax:
             by_variance = (self._mass @ right[:, Wide.EXPOSURE, None].contiguous())[:, 0]
             by_exposure = (left[:, Feature.HALF_VARIANCE].contiguous()[None] @ self._mass)[0]
 
-            starts, order = run_starts(self._sorted_cells), self._tensor(self._order)
-            cells = self._sorted_cells[starts]
-            shares = scales.index_select(0, order).div_(weights.index_select(0, self._places))
-            seen = embedding_bag(
-                order, beliefs, self._tensor(starts), mode="sum", per_sample_weights=shares
-            )
-            pushes = push.index_select(0, self._tensor(cells % len(push)))
-            residual = self._cells.index_select(0, self._tensor(cells)).float()
+            order, runs, cells = self._subset.order, self._subset.runs, self._own_cells
+            shares = scales.index_select(0, order)
+            shares /= weights.index_select(0, self._subset.sorted_places)
+            seen = embedding_bag(order, beliefs, runs, mode="sum", per_sample_weights=shares)
+            pushes = push.index_select(0, self._token_groups.index_select(0, self._firsts))
+            residual = self._cells.index_select(0, cells).float()
             residual.addcdiv_(seen, pushes, value=-1)
-            self._cells.index_copy_(0, self._tensor(cells), residual.to(self._mass))
+            self._cells.index_copy_(0, cells, residual.to(self._mass))
 
             by_feature, by_direction = (self._mass @ right).float(), (left.T @ self._mass).T.float()
             by_feature[:, Feature.HALF_VARIANCE] = by_variance
@@ -140,14 +141,11 @@ class SampledSoftmax:
             self._directions.flatten() @ by_direction.flatten()
         )
 
-    def _biased(self, weights: np.ndarray) -> Tensor:
-        return (pad(self._tensor(weights), (0, self._spare)) * self._bias.exp()).to(self._mass)
+    def _biased(self, weights: Tensor) -> Tensor:
+        return (pad(weights, (0, self._spare)) * self._bias.exp()).to(self._mass)
 
     def _total(self, weights: Tensor) -> Tensor:
         return (weights[None] @ self._mass).float().view(-1, self._members)
-
-    def _tensor(self, values: np.ndarray) -> Tensor:
-        return torch.as_tensor(values, device=self._device)
 
 
 def _largest_logit(features: Tensor, directions: Tensor) -> Tensor:

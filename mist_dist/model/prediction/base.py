@@ -9,6 +9,7 @@ from torch import Tensor
 
 from mist_dist.corpus.documents import Documents
 from mist_dist.corpus.ragged import sort_into_runs
+from mist_dist.devices import on_device, upload_index
 from mist_dist.model.indices import Slots
 from mist_dist.model.network import Network
 from mist_dist.model.timeline import grid_positions
@@ -28,12 +29,18 @@ class Predictor:
         self.directions, self.prior_variance = network.topics(x)
         self.covariance = network.wishart(x) if network.wishart else None
 
-    @torch.no_grad()
-    def shares(self, passages: Documents, source: WordSource | None = None) -> Tensor:
-        """E[θ], (passages, topics). `source` may hold their words' rows nearer to hand."""
+    def shares(self, passages: Documents) -> Tensor:
+        """E[θ], (passages, topics). Rows are fetched once, so workers may call this together."""
         result = torch.empty(len(passages), self.directions.shape[1], device=self.device)
-        for chosen in self._chunks(passages):
-            result[chosen] = self._shares(passages.take(chosen), source or self.source)
+        words, chunks = np.flatnonzero(np.bincount(passages.words)), self._chunks(passages)
+        source = WordSource.of_rows(words, self.source.rows(words).to(self.device))
+
+        @torch.no_grad()
+        def infer(chosen: np.ndarray) -> Tensor:
+            return self._shares(passages.take(chosen), source)
+
+        for chosen, shares in zip(chunks, on_device(self.device)(infer, chunks), strict=True):
+            result[chosen] = shares
         return result
 
     @torch.no_grad()
@@ -77,7 +84,7 @@ class Predictor:
         places = np.empty_like(order)
         places[order] = np.repeat(np.arange(len(words)), np.diff(starts, append=len(order)))
         features = self.network.words.features(source.rows(words).to(self.device))
-        return features, torch.as_tensor(places, device=self.device)
+        return features, upload_index(places, self.device)
 
     def slots(self, passages: Documents, rounding: float = 0.5) -> Slots:
         index = (grid_positions(passages.times, self.grid) + rounding).astype(np.int64)

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from mist_dist.corpus.documents import Documents
+from mist_dist.devices import take_rows, upload_index
 from mist_dist.model.prevalence.design import Design, joint_sites
 from mist_dist.model.prevalence.factors import Levels, Linear, Smooth
 from mist_dist.model.prevalence.graph import Graph
@@ -30,9 +31,9 @@ class Combination(Design):
         first, sites = joint_sites([own for _, _, own in results])
         features, residuals = [], []
         for values, residual, own in results:
-            index = torch.as_tensor(own[first], device=values.device)
-            features.append(values.index_select(0, index))
-            residuals.append(residual.index_select(0, index))
+            index = upload_index(own[first], values.device)
+            features.append(take_rows(values, index))
+            residuals.append(take_rows(residual, index))
         return features, residuals, sites
 
 

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from mist_dist.corpus.documents import Documents
+from mist_dist.devices import upload
 from mist_dist.model.timeline import Timeline
 
 TIME_STEPS = 512  # documents closer than this share of the span are evaluated once
@@ -48,7 +49,7 @@ class TimeDesign(Design):
     def forward(self, documents: Documents) -> tuple[Tensor, Tensor, np.ndarray]:
         steps = (self.timeline.scaled(documents.times)[:, 0].numpy() * TIME_STEPS).round()
         distinct, sites = np.unique(steps, return_inverse=True)
-        x = torch.as_tensor(distinct / TIME_STEPS, device=self.time.points.device)[:, None]
+        x = upload(distinct / TIME_STEPS, self.time.points.device)[:, None]
         features, residual = self.time(x)
         # No inducing time explains an undated document. The ELBO's penalty on its residual would
         # shrink the kernel's scale, and so flatten the trend of the dated ones.

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from mist_dist.corpus.documents import Documents
+from mist_dist.devices import add_rows_, take_rows, upload_index
 from mist_dist.gp.inducing import with_constant
 from mist_dist.gp.matrix_normal import MatrixNormal
 from mist_dist.model.noise import normal
@@ -28,7 +29,7 @@ class Expected:
     sources: np.ndarray  # (documents,) shared by the passages of one text
 
     def of_documents(self, values: Tensor) -> Tensor:
-        return values.index_select(0, self.sites)
+        return take_rows(values, self.sites)
 
 
 class Prevalence(nn.Module):
@@ -52,7 +53,7 @@ class Prevalence(nn.Module):
         features = with_constant(features)
         mean, rows = features @ self.weights.mean[0], self.weights.row_variance(features)[0]
         variance = rows[:, None] * self._column_root.square().sum(1) + residual[:, None]
-        index = torch.as_tensor(sites, device=features.device)
+        index = upload_index(sites, features.device)
         return Expected(features, residual, mean, rows, variance, index, documents.sources)
 
     def draw(self, expected: Expected, rng: np.random.Generator, count: int) -> Tensor:
@@ -87,7 +88,7 @@ class Prevalence(nn.Module):
             scores = weights * error
             sizes = [each.square().sum(1, True) for each in (scores, scores @ self._column_root)]
             sent, topics = torch.cat([scores, *sizes], 1), scores.shape[1]
-            sums = sent.new_zeros(len(at_sites), sent.shape[1]).index_add_(0, expected.sites, sent)
+            sums = add_rows_(sent.new_zeros(len(at_sites), sent.shape[1]), expected.sites, sent)
             score, curvature, doubted = sums[:, :topics], *sums[:, topics:].T
             statistics = {
                 "prevalence_rows": expected.features.T * curvature @ expected.features,
@@ -137,6 +138,6 @@ class Prevalence(nn.Module):
             own = expected.of_documents(doubt.clamp(min=0).sqrt()[:, None])
             parts = torch.cat([scores, weights * own], 1)
             sums = parts.new_zeros(len(distinct), parts.shape[1])
-            sums.index_add_(0, torch.as_tensor(texts, device=parts.device), parts)
+            add_rows_(sums, upload_index(texts, parts.device), parts)
             pairs = (sums.square().sum() - parts.square().sum()) / len(texts)
-        return torch.stack([pairs, scores.square().sum(), pairs.new_tensor(len(texts))])
+        return torch.stack([pairs, scores.square().sum(), pairs.new_full((), len(texts))])

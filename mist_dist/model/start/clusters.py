@@ -42,7 +42,7 @@ class Evidence:
         places, marks = guide.keywords_among(passages.words)
         owners = torch.from_numpy(np.searchsorted(passages.offsets, places.numpy(), "right") - 1)
         keywords = marks.new_zeros(len(passages), marks.shape[1]).index_add_(0, owners, marks)
-        directions = guide.directions(passages).cpu()
+        directions = guide.directions(passages)
         return Evidence(Incidence(passages, words), eras, directions, keywords.clamp_(max=1))
 
 

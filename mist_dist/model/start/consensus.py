@@ -14,6 +14,7 @@ from mist_dist.model.noise import normal
 from mist_dist.model.start.clusters import Clusters, Evidence
 from mist_dist.model.start.kmeans import improved, kmeans
 from mist_dist.model.subspace import leading_subspace
+from mist_dist.threads import side_by_side
 
 BAG_TOKENS, BAG_TOKENS_PER_TOPIC, MOST_BAG_TOKENS = 300_000, 3000, 1_000_000  # of one clustering
 POOL_PASSAGES, POOL_BAGS = 20_000, 2  # that all clusterings judge: at most these, and so many bags
@@ -31,7 +32,7 @@ def agreed_members(
     rng: np.random.Generator,
 ) -> Tensor:
     """(passages, topics), for a sample in random order in which those with vectors come first."""
-    topics = len(guide.centres)
+    topics, guide = len(guide.centres), guide.on_host()
     common = np.clip(np.quantile(sample.words[::10], WORD_COVERAGE), *CLUSTERED_WORDS)
     words = int(min(common, sample.words.max() + 1))
     evidence = partial(Evidence.of, words=words, era_ends=era_ends, guide=guide)
@@ -42,13 +43,13 @@ def agreed_members(
     pool = evidence(usable.take(np.arange(pooled)))
     whole = evidence(usable) if len(usable) <= bag else None
 
-    def vote() -> Tensor:
+    def vote(rng: np.random.Generator) -> Tensor:
         if whole:
             return Clusters.annealed(whole, rng).members[:pooled].clone()
         drawn = evidence(usable.take(rng.choice(len(usable), bag, replace=False)))
         return Clusters.annealed(drawn, rng).judge(pool)
 
-    members = vote() if runs == 1 else _agreement(vote, runs, guide.named, rng)
+    members = vote(rng) if runs == 1 else _agreement(vote, runs, guide.named, rng)
     if pooled == len(sample):
         return members
     rest = evidence(sample.take(np.arange(pooled, len(sample))))
@@ -56,10 +57,10 @@ def agreed_members(
 
 
 def _agreement(
-    vote: Callable[[], Tensor], runs: int, named: int, rng: np.random.Generator
+    vote: Callable[[np.random.Generator], Tensor], runs: int, named: int, rng: np.random.Generator
 ) -> Tensor:
     """Clusters of the passages that the votes put together. The `named` ones keep their places."""
-    votes = torch.stack([vote() for _ in range(runs)], 1)
+    votes = torch.stack(list(side_by_side(vote, rng.spawn(runs))), 1)
     given, topics = votes[..., :named].mean(1), votes.shape[2]
     votes = votes.flatten(1)
     votes -= votes.mean(0)

@@ -30,6 +30,7 @@ from mist_dist.parallel.group import Group
 from mist_dist.progress import phase
 from mist_dist.service.environment import environment
 from mist_dist.service.ray.relay import Relay
+from mist_dist.service.resources import on_cores
 from mist_dist.service.worker import Observer, Task, work
 from mist_dist.settings import Settings
 
@@ -140,7 +141,6 @@ def _work_as_rank(task: Task, relay: Any) -> None:
     cluster, stop, postman = task.settings.cluster, threading.Event(), _Postman(relay)
     log.handlers, log.propagate = [postman], False
     log.setLevel(logging.INFO)
-    torch.set_num_threads(cluster.threads or 1)
     group = _join(cluster.device, timedelta(seconds=cluster.timeout_seconds))
 
     def ask_driver() -> None:
@@ -150,7 +150,8 @@ def _work_as_rank(task: Task, relay: Any) -> None:
     if group.rank == 0:
         postman.post("joined")
     try:
-        with repeating(ask_driver, POLL_SECONDS) if group.rank == 0 else nullcontext():
+        asking = repeating(ask_driver, POLL_SECONDS) if group.rank == 0 else nullcontext()
+        with asking, on_cores(cluster.threads):
             work(task, group, postman, stop, ray.train.get_context().get_local_world_size())
     except (InputError, RunError, Interrupted) as ending:  # a restart would end the same way
         ray.get(postman.post("ended", ending))

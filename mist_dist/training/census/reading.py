@@ -18,7 +18,6 @@ from mist_dist.model.changes.census import Census, Periods, dispersion_of
 from mist_dist.model.changes.ledger import Ledger
 from mist_dist.model.plan import Plan
 from mist_dist.model.prediction.base import Predictor
-from mist_dist.model.words import WordSource
 from mist_dist.parallel.group import Group
 from mist_dist.parallel.table import WordTable
 from mist_dist.training.census.tally import WordTally
@@ -105,7 +104,7 @@ class CensusPass:
         self, dataset: Dataset, plan: Plan, table: WordTable, predictor: Predictor
     ) -> None:
         summary, group = dataset.summary, table.group
-        self._table, self._predictor = table, predictor
+        self._predictor = predictor
         epochs = plan.train.epochs or EPOCHS_FOR_ALL
         share = min(1, max(epochs / EPOCHS_FOR_ALL, FEWEST_TOKENS / summary.tokens))
         self._lanes = range(group.rank, plan.micro_batches, group.size)
@@ -129,17 +128,10 @@ class CensusPass:
         """One round, on all workers together."""
         parts = [self._reader.get(number, lane) for lane in self._lanes]
         passages = Documents.concat(parts or [Documents.wordless(np.zeros(0))])
-        shares = self._predictor.shares(passages, self._rows_of(passages))
+        shares = self._predictor.shares(passages)
         self.roll.add(passages, shares)
         if self.words:
             self.words.add(passages, shares)
-
-    def _rows_of(self, passages: Documents) -> WordSource:
-        """Their words' rows, fetched at once, since all workers must fetch equally often."""
-        if self._table.group.size == 1:
-            return self._predictor.source
-        words = np.unique(passages.words)
-        return WordSource.of_rows(words, self._table.fetch(words)[0])
 
 
 def roll_of_sample(summary: CorpusSummary, plan: Plan, predictor: Predictor) -> Roll:

@@ -7,6 +7,7 @@ from torch import Tensor
 from mist_dist.corpus.documents import Documents
 from mist_dist.corpus.ragged import pack, run_starts, unpack
 from mist_dist.corpus.summary import CorpusSummary
+from mist_dist.devices import on_device
 from mist_dist.model.changes.census import Periods
 from mist_dist.model.changes.factors import fit_steps
 from mist_dist.model.plan import Plan
@@ -59,8 +60,9 @@ class WordTally:
         keys, counts = _added(*group.to_owners(unpack(pairs[:, 0])[0], pairs).T)
         words, periods = unpack(keys)
         starts = np.append(run_starts(words), len(words))
-        found, size = [np.zeros((0, 4))], max(1, BLOCK_CELLS // max(count, tokens.shape[1]))
-        for first in range(0, len(starts) - 1, size):
+        size = max(1, BLOCK_CELLS // max(count, tokens.shape[1]))
+
+        def fit(first: int) -> np.ndarray:
             own = starts[first : first + size + 1]
             ids, span = words[own[:-1]], slice(own[0], own[-1])
             expected = predictor.expected_counts(
@@ -71,8 +73,10 @@ class WordTally:
                 cells, counts[span], expected, self._dispersion(ids), self.periods, written
             )
             steps[:, 0] = ids[steps[:, 0].astype(np.int64)]
-            found.append(steps)
-        return group.concatenate(np.concatenate(found))
+            return steps
+
+        found = on_device(group.device)(fit, range(0, len(starts) - 1, size))
+        return group.concatenate(np.concatenate([np.zeros((0, 4)), *found]))
 
     def _dispersion(self, ids: np.ndarray) -> np.ndarray:
         """Tokens come in clumps: in a passage, and in the passages of a long document.

@@ -65,19 +65,21 @@ def update_plan(
         model=model,
         train=train,
         timeline=timeline,
+        stride=1,
         guided_words=max(old.guided_words, usual.guided_words),
     )
 
 
 def _training(train: TrainSettings, usual: Plan, tokens: int) -> TrainSettings:
     """An update takes few and long steps, on smaller batches than is `usual` for all the data."""
-    lanes = usual.micro_batches
+    lanes = usual.micro_batches // usual.stride
     batch = train.batch_tokens or max(
         1, min(usual.batch_tokens // BATCH_DIVISOR, tokens // (FEWEST_STEPS_PER_EPOCH * lanes))
     )
     return replace(
         usual.train,
         batch_tokens=batch,
+        micro_batches=lanes,
         epochs=train.epochs or float(np.clip(STEPS * batch * lanes / tokens, *EPOCHS)),
         rate=train.rate or RATE_GAIN * (usual.train.rate or 0),
         word_rate=train.word_rate or WORD_RATE_GAIN * (usual.train.word_rate or 0),

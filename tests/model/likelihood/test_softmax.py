@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 
+from mist_dist.model.indices import SubsetIndex
 from mist_dist.model.likelihood.base import normaliser_bound
 from mist_dist.model.likelihood.softmax import SampledSoftmax, Workspace
 from mist_dist.model.sampling import WordSampler
@@ -36,7 +37,10 @@ class World:
     def softmax(self, subset, features=None, directions=None, precision=torch.float32):
         features = (self.features if features is None else features)[subset.words]
         directions = self.directions if directions is None else directions
-        return SampledSoftmax(features, directions, subset, self.groups, Workspace(precision))
+        index, groups = SubsetIndex(subset, subset.runs(self.groups), features.device), self.groups
+        return SampledSoftmax(
+            features, directions, index, torch.tensor(groups), Workspace(precision)
+        )
 
     def gradient_errors(self, draws, precision=torch.float32):
         """Relative errors in the features' and the directions' gradients, for one batch."""
@@ -52,7 +56,7 @@ class World:
         subset = self.sampler(draws).draw(tokens, self.rng)
         softmax = self.softmax(subset, features, directions, precision)
         if members == 1:
-            softmax.count_own_words_once(subset)
+            softmax.count_own_words_once()
         counts = torch.zeros_like(self.exact).index_add_(0, torch.tensor(self.groups), beliefs)
         objective = softmax.objective(beliefs, torch.ones(len(tokens)), counts)
         pairs = zip(torch.autograd.grad(objective, leaves), exact, strict=True)

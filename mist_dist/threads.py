@@ -1,0 +1,52 @@
+"""Using a machine's cores in one process, with results that do not depend on their number.
+
+Work is cut into pieces by its size alone, and their results are combined in order. torch, numpy and
+Arrow release the interpreter's lock, so threads can each take a piece. They meet once for each
+piece and not at every operation, so a core that another program holds slows them only by its share.
+"""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from itertools import chain, islice
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+_pool: ContextVar[tuple[ThreadPoolExecutor, int] | None] = ContextVar("pool", default=None)
+
+
+@contextmanager
+def using(count: int) -> Iterator[None]:
+    """Within the block, this thread hands work to that many others. They hand none on."""
+    with ThreadPoolExecutor(count, "mist") as pool:
+        token = _pool.set((pool, count) if count > 1 else None)
+        try:
+            yield
+        finally:
+            _pool.reset(token)
+            pool.shutdown(cancel_futures=True)
+
+
+def side_by_side(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """`map`, a few items ahead. Gradients are on in the other threads, whatever they are here."""
+    shared, items = _pool.get(), iter(items)
+    first = list(islice(items, 2 if shared else 0))
+    if shared is None or len(first) < 2:
+        yield from map(function, chain(first, items))
+        return
+    running: deque[Future[Result]] = deque()
+    for item in chain(first, items):
+        running.append(shared[0].submit(function, item))
+        if len(running) > shared[1]:
+            yield running.popleft().result()
+    while running:
+        yield running.popleft().result()
+
+
+def later(work: Callable[[], Result]) -> Callable[[], Result]:
+    """A way to get the result of `work`, which begins now if there is a thread for it."""
+    shared = _pool.get()
+    return shared[0].submit(work).result if shared else work
