@@ -35,6 +35,13 @@ COMMANDS = {
     "evaluate": "evaluate run new.parquet",
     "topics": "topics run",
     "trends": "trends run",
+    "search": "search run model",
+    "documents": "documents run old.parquet --topic 0",
+    "edit": "edit run --out edited --merge 0,1 tracking.enabled=false",
+    "train wording": f"train old.parquet --out worded data.wording=group {ONCE}",
+    "contrast": "contrast worded group a b",
+    "trends per": "trends worded --per group",
+    "topics where": "topics worded --where group=a",
     "report": "report run --out page.html",
     "update": "update run new.parquet --out updated tracking.enabled=false",
     "sweep": f"sweep old.parquet --out sweep --topics 10,20 {ONCE}",
@@ -56,6 +63,7 @@ def through_commands() -> dict[str, float]:
 
 
 def through_python(model: Mist, old: pd.DataFrame, new: pd.DataFrame) -> dict[str, float]:
+    worded = Mist(epochs=1, settings={"data.wording": "group"})
     return {
         "train": seconds(model.fit, old),
         "train product": seconds(Mist(epochs=1, likelihood="product").fit, old),
@@ -64,6 +72,13 @@ def through_python(model: Mist, old: pd.DataFrame, new: pd.DataFrame) -> dict[st
         "evaluate": seconds(model.evaluate, new),
         "topics": seconds(model.topic_words),
         "trends": seconds(model.trends),
+        "search": seconds(model.search, "model"),
+        "documents": seconds(model.documents, old, 0),
+        "edit": seconds(model.edit, merge=[0, 1]),
+        "train wording": seconds(worded.fit, old),
+        "contrast": seconds(worded.contrast, "group", "a", "b"),
+        "trends per": seconds(worded.trends, per="group"),
+        "topics where": seconds(worded.topic_words, where="group=a"),
         "report": seconds(model.report, "python.html"),
         "update": seconds(model.update, new),
         "save": seconds(model.save, "saved"),
@@ -94,6 +109,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus")
     corpus = pd.read_parquet(parser.parse_args().corpus, columns=["text", "time"])
+    corpus["group"] = np.resize(list("abc"), len(corpus))
     corpus, cut = corpus.sort_values("time"), len(corpus) * 85 // 100
     old, new, model = corpus[:cut], corpus[cut:], Mist(epochs=1)
     torch.set_num_threads(1)

@@ -163,6 +163,24 @@ def clusters(corpus: pd.DataFrame, topics: int) -> dict[str, float]:
     return {**against_labels(corpus, *runs), "cpu_s": time.process_time() - start}
 
 
+def bertopic(corpus: pd.DataFrame, topics: int) -> dict[str, float]:
+    """With its defaults, reduced to that many topics, and its outliers given to the nearest."""
+    from bertopic import BERTopic
+    from umap import UMAP
+
+    start, texts, runs = time.process_time(), corpus.text.tolist(), []
+    vectors = encoder().encode(texts, batch_size=128, normalize_embeddings=True)
+    encoded = time.process_time()
+    for seed in (0, 1):
+        reducer = UMAP(15, 5, metric="cosine", min_dist=0.0, random_state=seed)
+        model = BERTopic(embedding_model=encoder(), umap_model=reducer, nr_topics=topics + 1)
+        found = model.fit_transform(texts, vectors)[0]
+        found = model.reduce_outliers(texts, found, strategy="embeddings", embeddings=vectors)
+        runs.append(np.eye(topics + 1)[found])
+    seconds = encoded - start + (time.process_time() - encoded) / 2
+    return {**against_labels(corpus, *runs), "cpu_s": seconds}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus")
@@ -170,10 +188,13 @@ def main() -> None:
     parser.add_argument("--topics", type=int, required=True)
     parser.add_argument("--period", choices=["Y", "M", "W"], default="M")
     parser.add_argument("--peers", action="store_true", help="run the two peers instead")
+    parser.add_argument("--bertopic", action="store_true", help="needs pip install bertopic")
     args = parser.parse_intermixed_args()
     corpus, settings = read(args.corpus, args.period), dict(s.split("=", 1) for s in args.settings)
-    peers = {"lda": lda, "clusters": clusters}
-    for name, tool in (peers if args.peers else {"ours": partial(ours, settings=settings)}).items():
+    peers = {"bertopic": bertopic} if args.bertopic else {"lda": lda, "clusters": clusters}
+    for name, tool in (
+        peers if args.peers or args.bertopic else {"ours": partial(ours, settings=settings)}
+    ).items():
         found = {key: round(float(value), 3) for key, value in tool(corpus, args.topics).items()}
         print(json.dumps({"tool": name, **found}), flush=True)
 

@@ -17,7 +17,6 @@ from sklearn.exceptions import NotFittedError
 from mist_dist import storage
 from mist_dist.analysis import documents as per_document
 from mist_dist.analysis import (
-    effects,
     evaluation,
     events,
     examples,
@@ -27,13 +26,14 @@ from mist_dist.analysis import (
     trends,
 )
 from mist_dist.analysis import words as per_word
+from mist_dist.analysis.groups import effects
 from mist_dist.config import flatten
 from mist_dist.corpus.build.prepare import prepare
 from mist_dist.corpus.dataset import Dataset
 from mist_dist.corpus.encoding import Encoded, encode
 from mist_dist.corpus.read.sources import InMemory
 from mist_dist.corpus.read.vectors import vector_column
-from mist_dist.errors import InputError
+from mist_dist.errors import InputError, require_choice
 from mist_dist.estimator import Estimator, arguments_of, without_labels
 from mist_dist.parallel.group import Group
 from mist_dist.service.resources import local_device, on_cores
@@ -537,16 +537,18 @@ class KernelTopicModel(TopicModel):
     kind = "ktm"
 
 
-def load(run: storage.Url) -> TopicModel:
-    """Open a finished RUN on the CPU, whatever it was trained on.
+def load(run: storage.Url, device: str = "cpu") -> TopicModel:
+    """Open a finished RUN, whatever it was trained on.
 
     Args:
         run: Its path or URL.
+        device: "cpu", "cuda", or "auto" for a GPU if there is one.
 
     Returns:
         A fitted `Mist` or `KernelTopicModel`.
     """
-    fitted = Fitted.load(run)
+    require_choice("device", device, "auto", "cpu", "cuda")
+    fitted = Fitted.load(run, local_device(device))
     kind = KernelTopicModel if fitted.network.plan.model.kind == "ktm" else Mist
     model = kind(**arguments_of(fitted))
     model.fitted_ = fitted

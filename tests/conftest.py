@@ -62,8 +62,15 @@ if "PYTEST_XDIST_WORKER" in os.environ:
 
 
 def pytest_xdist_auto_num_workers(config):
-    """The everyday tests share the cores. Servers would starve beside a second process."""
-    return min(psutil.cpu_count(), 4) if config.option.markexpr == "not services" else 0
+    return min(psutil.cpu_count(), 4)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One process takes all the tests with servers, and each other file stays in one."""
+    for item in items:
+        group = "services" if item.get_closest_marker("services") else item.path.stem
+        item.add_marker(pytest.mark.xdist_group(group))
 
 
 def pytest_unconfigure():
@@ -192,3 +199,27 @@ def scoring_server():
             yield f"{url}/invocations"
 
     return serve
+
+
+@pytest.fixture
+def extra_node(ray_cluster):
+    """Within a `with` block, a node of two CPUs with its own working and temporary folders."""
+
+    def start(name):
+        agent = free_port()
+        arguments = [
+            *("ray", "start", "--block", f"--address={ray_cluster.address}", "--num-cpus=2"),
+            *("--node-ip-address=127.0.0.1", "--object-store-memory=200000000", "--num-gpus=0"),
+            *(
+                f"--dashboard-agent-listen-port={agent}",
+                "--min-worker-port=0",
+                "--max-worker-port=0",
+            ),
+        ]
+        variables = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "1", "RAY_worker_niceness": "0"}
+        variables |= {"HOME": str(SCRATCH / "home"), "TMPDIR": str(SCRATCH / name)}
+        return serving(
+            name, arguments, f"http://127.0.0.1:{agent}/api/local_raylet_healthz", **variables
+        )
+
+    return start

@@ -1,8 +1,7 @@
 """Topic shares and word predictions for whole documents."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +10,7 @@ from torch import Tensor
 
 from mist_dist.analysis.trends import expected_shares
 from mist_dist.corpus.documents import Documents
-from mist_dist.corpus.encoding import encode
+from mist_dist.corpus.encoding import Encoded
 from mist_dist.training.fitted import Fitted
 
 UNDATED_LEVELS = (0.1, 0.3, 0.5, 0.7, 0.9)
@@ -42,12 +41,11 @@ def share_columns(fitted: Fitted) -> list[str]:
     return [f"topic_{topic}" for topic in fitted.shown.ids]
 
 
-def share_tables(fitted: Fitted, corpus: Any, **data: Any) -> Iterator[pa.Table]:
-    """The table `id, time, topic_0, ...` in pieces, with a row for every input row, in order."""
-    for encoded in encode(fitted.summary, corpus, **data):
-        shares = document_shares(fitted, *encoded.passages())
-        topics = dict(zip(share_columns(fitted), shares.T, strict=True))
-        yield pa.table({"id": encoded.ids, "time": encoded.times, **topics})
+def share_table(fitted: Fitted, encoded: Encoded) -> pa.Table:
+    """The table `id, time, topic_0, ...`, with a row for every input row, in order."""
+    shares = document_shares(fitted, *encoded.passages())
+    topics = dict(zip(share_columns(fitted), shares.T, strict=True))
+    return pa.table({"id": encoded.ids, "time": encoded.times, **topics})
 
 
 def _averaged(

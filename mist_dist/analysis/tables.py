@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
 from torch import Tensor
 
+from mist_dist.errors import require
 from mist_dist.training.fitted import Fitted
 
 
@@ -24,3 +26,10 @@ def named(fitted: Fitted, table: pd.DataFrame) -> pd.DataFrame:
         names = {topic: fitted.shown.name(topic) for topic in fitted.shown.ids.tolist()}
         table.insert(list(table).index("topic") + 1, "name", table["topic"].map(names).astype(str))
     return table
+
+
+def banded(draws: Tensor, level: float) -> Tensor:
+    """The mean over the first axis and the ends of the central interval, stacked."""
+    require(0 < level < 1, "level", "between 0 and 1", level)
+    ends = np.quantile(draws.cpu().numpy(), [(1 - level) / 2, (1 + level) / 2], axis=0)
+    return torch.cat([draws.mean(0, keepdim=True), draws.new_tensor(ends)])

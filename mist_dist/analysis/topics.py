@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from mist_dist.analysis.chances import TopicsAt
-from mist_dist.analysis.groups import wording_group
+from mist_dist.analysis.groups.values import wording_group
 from mist_dist.analysis.tables import long_table, named
 from mist_dist.errors import require
 from mist_dist.model.words import exp_, log_sum_exp_

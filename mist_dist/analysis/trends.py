@@ -8,10 +8,10 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from mist_dist.analysis.averages import Averager
-from mist_dist.analysis.groups import group_models
-from mist_dist.analysis.rare import RareEffects, rare_effects, with_rare
-from mist_dist.analysis.tables import long_table, named
+from mist_dist.analysis.groups.averages import Averager
+from mist_dist.analysis.groups.rare import RareEffects, rare_effects, with_rare
+from mist_dist.analysis.groups.values import group_models
+from mist_dist.analysis.tables import banded, long_table, named
 from mist_dist.corpus.documents import Documents
 from mist_dist.errors import InputError, require
 from mist_dist.gp.wishart import centred_correlation
@@ -55,13 +55,6 @@ def expected_shares(
         draws = share_draws(fitted, documents.take(part), rare).unflatten(1, (-1, copies))
         results.append(banded(draws.transpose(1, 2).flatten(0, 1), level))
     return torch.cat(results, 1)
-
-
-def banded(draws: Tensor, level: float) -> Tensor:
-    """The mean over the first axis and the ends of the central interval, stacked."""
-    require(0 < level < 1, "level", "between 0 and 1", level)
-    ends = np.quantile(draws.cpu().numpy(), [(1 - level) / 2, (1 + level) / 2], axis=0)
-    return torch.cat([draws.mean(0, keepdim=True), draws.new_tensor(ends)])
 
 
 def trends(

@@ -10,8 +10,7 @@ from torch import Tensor
 
 from mist_dist.analysis.chances import TopicsAt
 from mist_dist.analysis.lives import Lives
-from mist_dist.analysis.tables import long_table, named
-from mist_dist.analysis.trends import banded
+from mist_dist.analysis.tables import banded, long_table, named
 from mist_dist.errors import InputError, require
 from mist_dist.model.noise import normal
 from mist_dist.model.words import Feature, Wide, exp_

@@ -3,6 +3,7 @@
 import json
 from argparse import Namespace
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from importlib.resources import files
 from io import BytesIO
 from itertools import chain
@@ -19,6 +20,7 @@ from mist_dist.storage.ownership import require_safe_output
 if TYPE_CHECKING:
     import pandas as pd
 
+    from mist_dist.corpus.encoding import Encoded
     from mist_dist.training.fitted import Fitted
 
 # The data settings that say how a file is laid out. The others belong to the trained model.
@@ -126,13 +128,13 @@ def correlations(args: Namespace) -> None:
 
 
 def effects(args: Namespace) -> None:
-    from mist_dist.analysis.effects import effects
+    from mist_dist.analysis.groups.effects import effects
 
     _answer(args, effects, args.level)
 
 
 def contrast(args: Namespace) -> None:
-    from mist_dist.analysis.effects import contrast
+    from mist_dist.analysis.groups.effects import contrast
 
     _answer(args, contrast, args.feature, args.a, args.b, args.level)
 
@@ -193,11 +195,13 @@ def word_correlations(args: Namespace) -> None:
 
 
 def infer(args: Namespace) -> None:
-    from mist_dist.analysis.documents import share_tables
+    from mist_dist.analysis.documents import share_table
+    from mist_dist.service.scoring import scored
 
-    layout = _layout(args)
+    layout, cluster = _layout(args, "cluster."), load_settings(None, args.settings).cluster
     output.check_destination(args.out, _inputs(args.corpus, layout))
-    output.emit_pieces(share_tables(_fitted(args.run), args.corpus, **layout), args.out)
+    with closing(scored(args.run, args.corpus, share_table, cluster, layout)) as tables:
+        output.emit_pieces(tables, args.out)
 
 
 def predict(args: Namespace) -> None:
@@ -210,12 +214,16 @@ def predict(args: Namespace) -> None:
 
 
 def evaluate(args: Namespace) -> None:
-    from mist_dist.analysis.evaluation import evaluate
-    from mist_dist.corpus.encoding import encode
+    from mist_dist.analysis.evaluation import Judge
+    from mist_dist.service.scoring import scored
 
-    fitted = _fitted(args.run)
-    pieces = encode(fitted.summary, args.corpus, **_layout(args))
-    print(json.dumps(evaluate(fitted, (piece.documents for piece in pieces))))
+    layout, cluster = _layout(args, "cluster."), load_settings(None, args.settings).cluster
+    judge = Judge.of(_fitted(args.run))
+
+    def count(fitted: "Fitted", encoded: "Encoded") -> Any:
+        return judge.counts(fitted, encoded.documents)
+
+    print(json.dumps(judge.verdict(scored(args.run, args.corpus, count, cluster, layout))))
 
 
 def report(args: Namespace) -> None:
@@ -258,9 +266,10 @@ def _inputs(corpus: str, layout: dict[str, Any]) -> Iterator[str]:
         yield from CorpusFiles.find(links, None).urls
 
 
-def _layout(args: Namespace) -> dict[str, Any]:
+def _layout(args: Namespace, *others: str) -> dict[str, Any]:
     """The data settings given on the command line, for reading a corpus with a trained model."""
-    values, given = flatten(load_settings(None, args.settings)), _keys(args)
+    values = flatten(load_settings(None, args.settings))
+    given = [key for key in _keys(args) if not key.startswith(others)]
     allowed = [f"data.{key}" for key in LAYOUT_KEYS]
     if fixed := [key for key in given if key not in allowed]:
         raise InputError(f"{fixed[0]} was fixed by training. Here you may set {', '.join(allowed)}")

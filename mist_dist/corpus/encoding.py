@@ -1,5 +1,6 @@
 """Reading new text in the way that a model's own corpus was read."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields, replace
 from functools import partial
@@ -22,6 +23,7 @@ from mist_dist.corpus.text.rows import tokenize_rows
 from mist_dist.corpus.text.tokens import Tokens
 from mist_dist.corpus.values.dates import day_orders
 from mist_dist.corpus.values.labels import blank_labels
+from mist_dist.corpus.values.times import TimeAxis
 from mist_dist.errors import InputError, require_choice
 from mist_dist.progress import Progress, log
 from mist_dist.settings.data import DataSettings
@@ -37,6 +39,7 @@ class Encoded:
     times: pa.Array  # as the user gave them; nulls where there are none
     text: Quotable
     encoder: str | None
+    tally: Counter[str]  # of its tokens and rows, for `Reading.check`
 
     @property
     def documents(self) -> Documents:
@@ -57,67 +60,108 @@ class Encoded:
         return passages, owners
 
 
-def encode(
-    summary: CorpusSummary,
-    source: Any,
-    *,
-    needs_time: bool | None = None,
-    needs_text: bool = True,
-    **overrides: Any,
-) -> Iterator[Encoded]:
-    """Stream new input under the summary's vocabulary. `overrides` are data settings, as `text`.
+@dataclass(frozen=True)
+class Piece:
+    """Rows as they were read, with what is needed to encode them in any process."""
 
-    Links are the `links` of an `InMemory` or of the overrides. They are checked at the end, and so
-    is whether the model knows enough of the words.
-    """
-    for key in overrides:
-        require_choice("a data setting", key, *(each.name for each in fields(DataSettings)))
-    usual = {key: getattr(DataSettings, key) for key in OF_ONE_FILE}
-    source = summary.with_columns(source)
-    settings = for_source(replace(summary.settings, **usual | overrides), source)
-    axis = replace(summary.axis, date_format=settings.date_format, day_first=settings.day_first)
-    types = summary.feature_types if summary.feature_types or summary.links is not None else None
-    needs_time = summary.needs_time if needs_time is None else needs_time
-    given = source.links if isinstance(source, InMemory) else None
-    links = _new_links(summary, overrides.get("links") if given is None else given, settings)
-    progress, done, found, known, wordless, with_vectors = Progress(), 0, 0, 0, 0, 0
-    for rows in _rows(source, settings, needs_time, needs_text):
-        progress("scoring rows", done := done + len(rows))
-        ids, times = column(rows, "id"), column(rows, "time")
-        rows = blank_labels(rows, settings)[0]
-        if axis.day_first is None and times is not None:
-            orders = set(day_orders(times)) - {None}
-            axis = replace(axis, day_first=orders.pop() if len(orders) == 1 else None)
+    rows: pa.Table
+    times: pa.Array | None  # as the user gave them
+    settings: DataSettings
+    axis: TimeAxis
+
+    def encoded(self, summary: CorpusSummary, links: NewLinks | None = None) -> Encoded:
+        rows, settings, ids = self.rows, self.settings, column(self.rows, "id")
+        types = (
+            summary.feature_types if summary.feature_types or summary.links is not None else None
+        )
         tokens = tokenize_rows(rows, settings, new_words=False)
-        found += len(tokens.codes)
-        if not found and tokens.text is not None:
-            wordless += int(matches(tokens.text, r"\S").sum())
         kept = _unstamped(tokens, summary.boilerplate)
         codes, offsets = tokens.codes[kept], offsets_of(kept)[tokens.offsets]
         word_ids = summary.vocabulary.lookup(tokens.words)
-        documents = to_documents(rows, codes, offsets, word_ids, axis, types)
+        documents = to_documents(rows, codes, offsets, word_ids, self.axis, types)
         summary.require_fitting(vectors := documents.known_vectors()[1])
-        with_vectors += len(vectors)
-        known += len(documents.words) + len(tokens.codes) - len(codes)
         if links:
             linked = links.attach(documents.metadata, has_ids=ids is not None)
             documents = replace(documents, metadata=linked)
+        tally = Counter(rows=len(rows), found=len(tokens.codes), vectors=len(vectors))
+        tally["known"] = len(documents.words) + len(tokens.codes) - len(codes)
+        if not len(tokens.codes) and tokens.text is not None:
+            tally["wordless"] = int(matches(tokens.text, r"\S").sum())
         starts = None if tokens.starts is None else tokens.starts[kept][word_ids[codes] >= 0]
-        yield Encoded(
+        return Encoded(
             column(rows, "row") if ids is None else ids,
-            pa.nulls(len(rows)) if times is None else times,
+            pa.nulls(len(rows)) if self.times is None else self.times,
             Quotable(documents, settings.passage, summary.vocabulary.words, tokens.text, starts),
             settings.encoder,
+            tally,
         )
-    if found and summary.vector_size and not (with_vectors or settings.encoder):
-        log.warning("The model was trained with vectors. This input has none, so words alone count")
-    if wordless >= FEWEST_JUDGED and not found:
-        raise InputError(
-            f"none of the {done:,} rows has a word in {settings.text!r}: see data.text"
+
+
+class Reading:
+    """New input for a trained model. `overrides` are data settings, such as `text`.
+
+    Links are the `links` of an `InMemory` or of the overrides.
+    """
+
+    def __init__(
+        self,
+        summary: CorpusSummary,
+        source: Any,
+        *,
+        needs_time: bool | None = None,
+        needs_text: bool = True,
+        **overrides: Any,
+    ) -> None:
+        for key in overrides:
+            require_choice("a data setting", key, *(each.name for each in fields(DataSettings)))
+        usual = {key: getattr(DataSettings, key) for key in OF_ONE_FILE}
+        self._summary, source = summary, summary.with_columns(source)
+        self._settings = for_source(replace(summary.settings, **usual | overrides), source)
+        needs_time = summary.needs_time if needs_time is None else needs_time
+        given = source.links if isinstance(source, InMemory) else None
+        given = overrides.get("links") if given is None else given
+        self.links = _new_links(summary, given, self._settings)
+        self._rows = _rows(source, self._settings, needs_time, needs_text)
+
+    def pieces(self) -> Iterator[Piece]:
+        settings, progress, done = self._settings, Progress(), 0
+        axis = replace(
+            self._summary.axis, date_format=settings.date_format, day_first=settings.day_first
         )
-    summary.require_known(known, found)
-    if links:
-        links.check()
+        for rows in self._rows:
+            progress("scoring rows", done := done + len(rows))
+            times = column(rows, "time")
+            if axis.day_first is None and times is not None:
+                orders = set(day_orders(times)) - {None}
+                axis = replace(axis, day_first=orders.pop() if len(orders) == 1 else None)
+            yield Piece(blank_labels(rows, settings)[0], times, settings, axis)
+
+    def check(self, tally: Counter[str]) -> None:
+        """Once all is read: the links, and whether the model knows enough of the words."""
+        if (
+            tally["found"]
+            and self._summary.vector_size
+            and not (tally["vectors"] or self._settings.encoder)
+        ):
+            log.warning(
+                "The model was trained with vectors. This input has none, so words alone count"
+            )
+        if tally["wordless"] >= FEWEST_JUDGED and not tally["found"]:
+            rows, text = tally["rows"], self._settings.text
+            raise InputError(f"none of the {rows:,} rows has a word in {text!r}: see data.text")
+        self._summary.require_known(tally["known"], tally["found"])
+        if self.links:
+            self.links.check()
+
+
+def encode(summary: CorpusSummary, source: Any, **options: Any) -> Iterator[Encoded]:
+    """Stream new input under the summary's vocabulary. `options` are those of `Reading`."""
+    reading, tally = Reading(summary, source, **options), Counter[str]()
+    for piece in reading.pieces():
+        encoded = piece.encoded(summary, reading.links)
+        tally += encoded.tally
+        yield encoded
+    reading.check(tally)
 
 
 def _rows(

@@ -1,5 +1,6 @@
 """Parameters that learn more slowly than the rest."""
 
+import torch
 from torch import Tensor, nn
 
 KERNEL_RATE = 0.4  # of lengths and scales: each is a logarithm that moves a whole kernel
@@ -15,3 +16,10 @@ def slowed(values: Tensor, share: float) -> nn.Parameter:
 
 def rate_share(parameter: nn.Parameter) -> float:
     return vars(parameter).get("rate_share", 1.0)
+
+
+def move_to(module: nn.Module, device: torch.device) -> None:
+    """`module.to(device)`, which may make new parameters that would lack their rates."""
+    shares = list(map(rate_share, module.parameters()))
+    for parameter, share in zip(module.to(device).parameters(), shares, strict=True):
+        slowed(parameter, share)

@@ -136,8 +136,9 @@ class Guide(nn.Module):
         self.preferences[words[kept], topics] = preferences[kept].to(self.preferences)
 
     def inherit(self, old: "Guide") -> None:
-        """Go on from the guide of a model with fewer words and topics."""
-        self.preferences[: len(old.preferences), : len(old.centres)] = old.preferences
+        """Go on from a guide with fewer words and topics. No word prefers a new topic."""
+        known = self.preferences[: len(old.preferences)]
+        known[:], known[:, : len(old.centres)] = old.preferences.amin(1, True), old.preferences
         self.centres[: len(old.centres)] = old.centres
 
     def refresh(self, sums: Tensor) -> None:

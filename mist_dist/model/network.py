@@ -6,6 +6,7 @@ from torch import Tensor, nn
 
 from mist_dist.corpus.documents import Documents
 from mist_dist.devices import fastest_precision
+from mist_dist.gp.parameters import move_to
 from mist_dist.gp.wishart import WishartProcess
 from mist_dist.model.anchors import Anchors
 from mist_dist.model.guide import Guide
@@ -78,7 +79,7 @@ class Network(nn.Module):
             self.wishart = WishartProcess(
                 topics, time, SPREAD if pinned else MIXTURE_SPREAD, pinned
             )
-        self.to(device)
+        move_to(self, device)
 
     def draw(
         self, documents: Documents, sampler: WordSampler, rng: np.random.Generator, checks: int = 0

@@ -107,7 +107,11 @@ class Plan:
         require_format("the model", stored["format"], FORMAT)
         older = {"anchors": False, "change_points": False, "focus": 0}  # format 1 had none
         model, train = ModelSettings(**older | stored["model"]), TrainSettings(**stored["train"])
-        parts = {"model": model, "train": train, "timeline": Timeline(**stored["timeline"])}
+        parts: dict[str, Any] = {
+            "model": model,
+            "train": train,
+            "timeline": Timeline(**stored["timeline"]),
+        }
         return Plan(**{key: stored[key] for key in stored.keys() - {"format"}} | parts)
 
 

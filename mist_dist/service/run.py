@@ -3,7 +3,7 @@
 import logging
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 
 import torch
@@ -19,16 +19,17 @@ from mist_dist.parallel.group import Group
 from mist_dist.progress import phase
 from mist_dist.report import render
 from mist_dist.service.lock import Claim, locked
+from mist_dist.service.placing import workers_of
 from mist_dist.service.preparing import write_dataset
 from mist_dist.service.recipe import SHAPING_DATASET, Recipe, fixed, with_absolute_paths
-from mist_dist.service.resources import default_threads, local_device, on_cores, usable_cores
+from mist_dist.service.resources import on_cores
 from mist_dist.service.signals import stop_on_signals
 from mist_dist.service.tracking.serving import description
 from mist_dist.service.tracking.tracker import Tracker, has_unsent
 from mist_dist.service.worker import Task, work
 from mist_dist.settings import Settings
 from mist_dist.settings.data import DataSettings
-from mist_dist.settings.service import ClusterSettings, TrackingSettings
+from mist_dist.settings.service import TrackingSettings
 from mist_dist.storage import first_contact
 from mist_dist.storage.ownership import DATASET_FILES, remove_own
 from mist_dist.training.fitted import Fitted
@@ -65,7 +66,7 @@ def train(
         recipe = _reconcile(run, wanted)
         with Tracker(settings.tracking, run.name, run.tracking, lambda: claim.held) as tracker:
             observer = _Recorder(claim, recipe, tracker)
-            with _workers(settings.cluster) as cluster, on_cores(cluster.threads):
+            with workers_of(settings.cluster) as cluster, on_cores(cluster.threads):
                 settings = replace(settings, cluster=cluster)
                 dataset = _dataset(corpus, claim, recipe, settings, base)
                 if dataset.url == storage.join(corpus):
@@ -143,16 +144,6 @@ def _reconcile(run: RunFolder, wanted: Recipe) -> Recipe:
         storage.remove(run.settings)
     wanted.save(run.record)
     return wanted
-
-
-def _workers(cluster: ClusterSettings) -> AbstractContextManager[ClusterSettings]:
-    if cluster.uses_ray:
-        from mist_dist.service.ray.cluster import connected
-
-        return connected(cluster)
-    device = local_device(cluster.device)
-    threads = cluster.threads or default_threads(usable_cores())
-    return nullcontext(replace(cluster, workers=1, device=device.type, threads=threads))
 
 
 def _dataset(

@@ -33,7 +33,9 @@ def build_trainer(
     summary, on_gpu = dataset.summary, group.device.type == "cuda"
     needed = estimate_memory(summary, settings.model, settings.train, group.size, on_gpu)
     require_memory(needed, group, workers_here)
-    trainer = Trainer(dataset, settings.model, settings.train, group, saved, base)
+    trainer = Trainer(
+        dataset, settings.model, settings.train, group, saved, base, settings.cluster.workers
+    )
     if group.rank == 0 and (message := unknown_keywords(trainer.summary, settings.model.keywords)):
         log.warning(message)
     plan, trainer.given = trainer.plan, base.given if base else chosen(settings)

@@ -11,6 +11,7 @@ class ClusterSettings:
 
     Attributes:
         workers: One by default. On a joined cluster, one per GPU, else one per node.
+        min_workers: The fewest that a run goes on with on a joined cluster, until there are more.
         device: `auto` takes CUDA where there is a GPU.
         threads: CPU threads per worker. By default `OMP_NUM_THREADS`, else a machine's workers
             share its cores, up to 8.
@@ -26,10 +27,11 @@ class ClusterSettings:
     address: str | None = None
     retries: int = 3
     timeout_seconds: int = 600
+    min_workers: int = 1
 
     def __post_init__(self) -> None:
         require_choice("cluster.device", self.device, "auto", "cpu", "cuda")
-        for name in ("workers", "threads", "timeout_seconds"):
+        for name in ("workers", "min_workers", "threads", "timeout_seconds"):
             value = getattr(self, name)
             require(value is None or value >= 1, f"cluster.{name}", "at least 1", value)
         require(self.retries >= 0, "cluster.retries", "at least 0", self.retries)

@@ -60,8 +60,12 @@ class Trainer:
         group: Group,
         saved: Checkpoint | None = None,
         base: Fitted | None = None,
+        workers: int | None = None,
     ) -> None:
-        """`saved` is a checkpoint to resume from, and `base` a finished model to update."""
+        """`saved` is a checkpoint to resume from, and `base` a finished model to update.
+
+        A new run is planned for `workers`, which the group may have yet to reach.
+        """
         self.dataset, self.group, summary = dataset, group, dataset.summary
         self.edits = base.edits if base else Edits(dict(enumerate(model_settings.keywords)))
         base = base and base.trained
@@ -70,7 +74,9 @@ class Trainer:
             plan = Plan.from_json(saved.meta["plan"])
         else:
             on_gpu = group.device.type == "cuda"
-            plan = make_plan(self.summary, model_settings, train_settings, group.size, on_gpu)
+            plan = make_plan(
+                self.summary, model_settings, train_settings, workers or group.size, on_gpu
+            )
         births: list[Birth] = []
         if base and not saved:
             births = on_first_worker(group, partial(find_births, base, dataset, plan.train.seed))

@@ -6,11 +6,10 @@ from math import log
 import numpy as np
 import pytest
 from planted import trending_corpus
+from scipy import sparse
 
 from mist_dist import Mist
-from mist_dist.analysis.evaluation import CoOccurrence
-from mist_dist.corpus.documents import Documents
-from mist_dist.corpus.ragged import offsets_of
+from mist_dist.analysis import evaluation
 
 
 def npmi(passages, one, other):
@@ -27,12 +26,8 @@ def npmi(passages, one, other):
     ids=["always together", "independent", "never together", "one implies the other"],
 )
 def test_the_ends_of_the_scale(pair, expected):
-    passages = [[0, 1, 2, 4, 0], [0, 1], [2, 3], [3]]
-    counted = CoOccurrence(np.array([pair]), 5)
-    for part in passages[:1], passages[1:]:
-        offsets, zeros = offsets_of(np.array(list(map(len, part)))), np.zeros(len(part))
-        counted.add(Documents(np.concatenate(part), offsets, zeros, zeros))
-    assert counted.npmi() == pytest.approx(expected)
+    holds = sparse.csr_array([[1, 1, 1, 0, 1], [1, 1, 0, 0, 0], [0, 0, 1, 1, 0], [0, 0, 0, 1, 0]])
+    assert evaluation.npmi(np.array([pair]), holds.T @ holds / 4) == pytest.approx(expected)
 
 
 def test_a_models_coherence_is_the_mean_over_its_leading_pairs():

@@ -3,17 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 
 TOPICS, WORDS_PER_TOPIC, DOCUMENTS, LENGTH = 4, 100, 4000, 30
-
-
-@pytest.fixture(scope="module", autouse=True)
-def restore_threads():
-    """`cluster.threads` sets the threads of the process that trains, here pytest's."""
-    threads = torch.get_num_threads()
-    yield
-    torch.set_num_threads(threads)
 
 
 @pytest.fixture(scope="session")

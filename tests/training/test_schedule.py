@@ -26,10 +26,11 @@ def gaining(share):
 @pytest.mark.parametrize(
     ("steps_per_epoch", "curve", "least", "most"),
     [
-        (25, gaining(0), 150, 180),  # never before 150 steps
+        (25, gaining(0), 75, 90),  # never before 75 steps
+        (80, gaining(0), 160, 180),  # nor before two short epochs
         (1000, gaining(0), 1000, 1125),  # nor before every passage has been read
         (1000, gaining(0.01), 1000, 1125),  # a gain of 1% is not worth twice the steps
-        (1000, gaining(0.02), 3000, 3375),  # 2% is, for up to three epochs
+        (1000, gaining(0.02), 1500, 1700),  # 2% is, for an epoch and a half
         (1000, lambda step: gaining(0.05)(min(step, 900)), 1400, 2100),
     ],
 )
@@ -48,5 +49,5 @@ def test_given_epochs_decide_whatever_the_perplexity_does():
 def test_a_default_run_stops_by_itself_near_the_perplexity_of_a_long_one():
     corpus = trending_corpus(1000, length=20)
     default, longer = (Mist(4, epochs=epochs).fit(*corpus).history_ for epochs in (None, 30))
-    assert 300 <= default.step.iloc[-1] <= 360
+    assert 150 <= default.step.iloc[-1] <= 180
     assert default.perplexity.iloc[-1] < 1.01 * longer.perplexity.iloc[-1]

@@ -10,6 +10,7 @@ import torch
 from planted import trending_corpus
 from ranks import on_ranks
 
+from mist_dist import Mist
 from mist_dist.corpus.build.prepare import prepare
 from mist_dist.corpus.read.sources import InMemory
 from mist_dist.parallel.group import Group
@@ -120,3 +121,11 @@ def test_two_gpus_agree_with_one(likelihood):
     alone = final_perplexity(Group(device=torch.device("cuda")), likelihood)
     together = on_ranks(2, final_perplexity, likelihood, device="cuda")
     assert together == pytest.approx([alone, alone], rel=0.005)
+
+
+def test_the_same_seed_gives_the_same_model_on_any_number_of_threads():
+    corpus = trending_corpus(5000, length=30)
+    one, three = (Mist(4, settings={"cluster.threads": count}).fit(*corpus) for count in (1, 3))
+    assert one.fitted_.network.plan.micro_batches == 2
+    assert (one.word_distributions() == three.word_distributions()).all()
+    assert one.trends().equals(three.trends())

@@ -17,17 +17,19 @@ class Tasks:
 
     workers: int = 1
     timeout_seconds: float = 600
+    on_ray: bool = False  # even with one worker
+    gpus: int = 0  # for each task
 
     def map(self, function: Callable[[Any], Result], items: Iterable[Any]) -> Iterator[Result]:
         """In order. Items and results travel through Ray, so tasks need no files or credentials."""
-        if self.workers == 1:
+        if self.workers == 1 and not self.on_ray:
             yield from side_by_side(function, items)
             return
         import ray
 
         if not ray.is_initialized():
             raise InputError("several workers need a Ray cluster: call ray.init first")
-        task: Any = ray.remote(_call)
+        task: Any = ray.remote(_call).options(num_gpus=self.gpus)
         running: deque[Any] = deque()
         try:
             for item in items:

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from scipy.cluster import hierarchy
 
-from mist_dist.analysis.effects import effects
-from mist_dist.analysis.groups import members
+from mist_dist.analysis.groups.effects import effects
+from mist_dist.analysis.groups.values import members
 from mist_dist.analysis.lives import Lives
 from mist_dist.analysis.trends import calendar_periods, correlations, shares_over_time, trend_grid
 from mist_dist.model.prevalence.inputs import KernelInput

@@ -163,8 +163,7 @@ def _fitted(settings: ClusterSettings) -> ClusterSettings:
     )
     if places < workers:
         log.warning(
-            f"The cluster has room for {places:.0f} of {workers} {device} workers, and is given "
-            f"{settings.timeout_seconds} s to grow. If it cannot, lower cluster.workers or "
-            "cluster.threads."
+            f"The cluster has room for {places:.0f} of {workers} {device} workers. A run begins "
+            f"with cluster.min_workers={settings.min_workers}, and grows with the cluster."
         )
     return replace(settings, workers=workers, device=device, threads=threads)

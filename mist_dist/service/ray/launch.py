@@ -20,7 +20,7 @@ import torch.distributed as dist
 from ray.train.backend import Backend
 from ray.train.collective import broadcast_from_rank_zero
 from ray.train.torch import TorchConfig, TorchTrainer, get_device
-from ray.train.v2.api.config import FailureConfig
+from ray.train.v2.api.config import FailureConfig, ScalingConfig
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from mist_dist import storage
@@ -37,6 +37,7 @@ from mist_dist.settings import Settings
 log = logging.getLogger("mist_dist")
 
 POLL_SECONDS = 0.5
+RESIZE_SECONDS = 30  # between looks for room to grow
 START_SECONDS = 60  # that workers may take to start, once they have their resources
 
 
@@ -44,6 +45,7 @@ def work_on_ray(task: Task, observer: Observer, stop: threading.Event) -> None:
     """Do `work` on the workers of the connected cluster, restarting them all if one dies."""
     cluster = task.settings.cluster
     assert cluster.workers and cluster.threads  # see `connected`
+    fewest = min(cluster.min_workers, cluster.workers) if cluster.address else cluster.workers
     here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
     relay = ray.remote(Relay).options(num_cpus=0, scheduling_strategy=here).remote()
     # Ray Train wants a folder, but only its controller, which is on this node, touches it.
@@ -54,8 +56,9 @@ def work_on_ray(task: Task, observer: Observer, stop: threading.Event) -> None:
         trainer = TorchTrainer(
             partial(_work_as_rank, task, relay),
             torch_config=_SelfJoining(),
-            scaling_config=ray.train.ScalingConfig(
-                num_workers=cluster.workers,
+            scaling_config=ScalingConfig(
+                num_workers=(fewest, cluster.workers) if fewest < cluster.workers else fewest,
+                elastic_resize_monitor_interval_s=RESIZE_SECONDS,
                 use_gpu=cluster.device == "cuda",
                 resources_per_worker={"CPU": cluster.threads},
                 placement_strategy="PACK" if cluster.device == "cuda" else "SPREAD",
@@ -91,7 +94,7 @@ def _follow(
                     attempts, working = attempts + 1, True
                     waiting.close()
                     if attempts > 1:
-                        log.warning(f"A worker failed. All have restarted (attempt {attempts}).")
+                        log.warning(f"A worker failed or came. All have restarted ({attempts}).")
                 elif kind == "failed" and working:
                     working = False
                     log.warning(content[0])

@@ -10,8 +10,9 @@ import pandas as pd
 import pyarrow as pa
 
 from mist_dist import storage
-from mist_dist.analysis.documents import share_columns, share_tables
+from mist_dist.analysis.documents import share_columns, share_table
 from mist_dist.corpus.columns import find_column
+from mist_dist.corpus.encoding import encode
 from mist_dist.training.fitted import Fitted
 
 LARGEST_COPY = 2**30  # bytes of a model, beyond which MLflow gets only its URL
@@ -29,7 +30,8 @@ class Served:
         if rows.empty:
             return pd.DataFrame(columns=columns, dtype="float32")
         has_ids = find_column(self._fitted.summary.settings.id or "id", list(rows)) is not None
-        tables = share_tables(self._fitted, rows, **{} if has_ids else {"id": None})
+        pieces = encode(self._fitted.summary, rows, **{} if has_ids else {"id": None})
+        tables = (share_table(self._fitted, piece) for piece in pieces)
         return pa.concat_tables(t.select(columns) for t in tables).to_pandas().set_axis(rows.index)
 
 

@@ -97,8 +97,8 @@ def start_births(births: list[Birth], network: Network, table: WordTable, base: 
         network.topics.weights.mean[base.topics + number, 0, first + number] = REACH / LEVEL
         words, logs = np.array(birth["words"]), table.rows.new_tensor(birth["logs"])
         usual = (base_counts[words] + 1) / base_counts.sum()
-        lift = (logs - logs.new_tensor(usual).log()).clamp(0, HEAD_START)
-        network.guide.prefer(words, base.topics + number, lift)
+        lift = (logs - logs.new_tensor(usual).log()).clamp(max=HEAD_START).cpu()
+        network.guide.prefer(words[(lift > 1).numpy()], base.topics + number, lift[lift > 1])
         mine = words % group.size == group.rank
         local, new = words[mine] // group.size, words[mine] >= len(base.summary.vocabulary)
         table.rows[local[new], Row.BIAS] -= HEAD_START / len(births)

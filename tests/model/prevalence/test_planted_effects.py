@@ -108,13 +108,13 @@ def test_row_numbers_are_the_training_documents_only_with_the_training_links():
     assert model.transform(empty).std(0).max() < 1e-5
 
 
-@pytest.mark.parametrize("likelihood", ["mixture", "product"])
-def test_mist_tells_a_change_of_authors_from_a_change_over_time(likelihood):
+@pytest.mark.parametrize(("likelihood", "kernel"), [("mixture", None), ("product", "time + party")])
+def test_mist_tells_a_change_of_authors_from_a_change_over_time(likelihood, kernel):
     rng = np.random.default_rng(0)
     times = rng.uniform(2000, 2020, 2000)
     party = np.where(rng.random(2000) < (times - 2000) / 20, "red", "blue")
     documents = documents_with(np.array([SHIFTS[name] for name in party], float), rng)
-    model = Mist(4, epochs=5, likelihood=likelihood)
+    model = Mist(4, epochs=5, likelihood=likelihood, kernel=kernel)
     model.fit(documents, times, metadata={"party": party})
     order, (red, blue) = Planted().match(model)[0], softmax([SHIFTS["red"], SHIFTS["blue"]], 1)
     assert model.fitted_.moves

@@ -12,11 +12,10 @@ import pyarrow.compute as pc
 import torch
 from torch import Tensor
 
-from mist_dist.analysis.averages import Averager
-from mist_dist.analysis.groups import MISSING, feature_named, typed_value
-from mist_dist.analysis.rare import rare_effects
-from mist_dist.analysis.tables import long_table, named
-from mist_dist.analysis.trends import banded
+from mist_dist.analysis.groups.averages import Averager
+from mist_dist.analysis.groups.rare import rare_effects
+from mist_dist.analysis.groups.values import MISSING, feature_named, typed_value
+from mist_dist.analysis.tables import banded, long_table, named
 from mist_dist.corpus.columns import as_text, is_list, spell, to_arrow
 from mist_dist.corpus.documents import Documents
 from mist_dist.errors import InputError

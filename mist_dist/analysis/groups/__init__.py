@@ -1,0 +1,1 @@
+"""How the groups that metadata makes differ."""
