@@ -20,5 +20,5 @@ def test_the_tutorial_reaches_its_finding(tmp_path, monkeypatch):
             assert (program, main(arguments)) == ("mist", 0)
     assert 1800 <= names["peak"].time.year < 1900
     assert {"gold", "silver", "banks", "currency"} & set(names["words"])
-    assert names["ratio"] > 2
+    assert names["ratio"] > 2 and "Money" in Path("trends.csv").read_text()
     assert names["words"][0] in Path("report.html").read_text()

@@ -37,7 +37,7 @@ from mist_dist.settings import Settings
 log = logging.getLogger("mist_dist")
 
 POLL_SECONDS = 0.5
-RESIZE_SECONDS = 30  # between looks for room to grow
+RESIZE_SECONDS = 15  # between looks for room to grow
 START_SECONDS = 60  # that workers may take to start, once they have their resources
 
 

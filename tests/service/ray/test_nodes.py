@@ -56,7 +56,7 @@ def test_a_run_goes_on_when_a_node_dies_and_grows_again(
 ):
     corpus, out = f"{s3_bucket}/corpus.parquet", f"{s3_bucket}/run"
     storage.write_bytes(corpus, planted_file.read_bytes())
-    settings = [*SETTINGS, "train.epochs=30", "checkpoint.every_seconds=0.5", "cluster.device=cpu"]
+    settings = [*SETTINGS, "train.epochs=15", "checkpoint.every_seconds=0.5", "cluster.device=cpu"]
     cluster = f"cluster.address={ray_cluster.address}", "cluster.workers=2", "cluster.threads=2"
     with (
         ExitStack() as brake,
