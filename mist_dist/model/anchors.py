@@ -25,7 +25,7 @@ from mist_dist.model.words import WordKernel, exp_
 LIFE_ENDS = 0.1, 0.9  # the shares of a topic that had been written early and late in its life
 DISTINCTIVE = 2  # a word counts by what it has beyond this many times its chance in all text
 LEAST_LIKENESS = 0.6  # the cosine of those words, early and late. Changed subjects have under 0.3
-LEAST_BREADTH = 0.75  # see `breadth`
+LEAST_BREADTH, FOCUSED_BREADTH = 0.75, 0.5  # see `breadth`. A consensus has subjects that are brief
 LEAST_LOG = -60.0  # of a chance, which keeps ratios of chances finite
 LIKENESS_GAIN, BREADTH_GAIN = 0.5, 1.5  # strength for each unit of the difference, at each refresh
 
@@ -36,8 +36,9 @@ class Anchors(nn.Module):
     life: Tensor  # (grid, topics): the share of each topic's tokens at each grid time
     strength: Tensor  # (topics,)
 
-    def __init__(self, grid: int, topics: int) -> None:
+    def __init__(self, grid: int, topics: int, focused: bool = False) -> None:
         super().__init__()
+        self._least_breadth = FOCUSED_BREADTH if focused else LEAST_BREADTH
         self.register_buffer("life", torch.full((grid, topics), 1 / grid))
         self.register_buffer("strength", torch.ones(topics))
 
@@ -91,7 +92,7 @@ class Anchors(nn.Module):
             for at in _ends(tokens)
         )
         unlike = LIKENESS_GAIN * (LEAST_LIKENESS - (early * late).sum(1))
-        broad = BREADTH_GAIN * (breadth(tokens) - LEAST_BREADTH)
+        broad = BREADTH_GAIN * (breadth(tokens) - self._least_breadth)
         self.strength.add_(torch.maximum(unlike, broad)).clamp_(0, 1)
         self.__dict__.pop("mean_strength", None)
 

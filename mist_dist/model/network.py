@@ -53,7 +53,8 @@ class Network(nn.Module):
             )
         moving = Trajectories if settings.word_sharing else SeparateTrajectories
         self.topics = moving(topics, self.words.size, drift)
-        self.anchors = Anchors(len(timeline.grid), topics) if plan.anchored else None
+        focused = bool(settings.focus)
+        self.anchors = Anchors(len(timeline.grid), topics, focused) if plan.anchored else None
         self.guide = Guide(
             topics,
             settings.focus or 0,

@@ -19,7 +19,7 @@ from mist_dist.threads import side_by_side
 BAG_TOKENS, BAG_TOKENS_PER_TOPIC, MOST_BAG_TOKENS = 300_000, 3000, 1_000_000  # of one clustering
 POOL_PASSAGES, POOL_BAGS = 20_000, 2  # that all clusterings judge: at most these, and so many bags
 CLUSTERED_WORDS, WORD_COVERAGE = (10_000, 50_000), 0.85  # the commonest, for that share of tokens
-PARTS = 5  # for each topic, that are found first and then merged
+PARTS, PARTS_EACH = 90, (2, 5)  # found first and then merged: in all, and for each topic
 MEMBERSHIP = 20  # logits for each unit of cosine between a passage's votes and a cluster's
 FINAL_CONFIDENCE = 0.85
 
@@ -72,7 +72,8 @@ def _agreement(
     if free := topics - named:
         taken = given.sum(1)
         rest = points[taken <= taken.quantile(0.1).clamp(min=0.5)]
-        merged = _merged(rest, kmeans(rest, PARTS * free, rng), free)
+        parts = int(np.clip(PARTS, *(each * free for each in PARTS_EACH)))
+        merged = _merged(rest, kmeans(rest, parts, rng), free)
         centres = torch.cat([centres, improved(rest, merged, 3)])
     return (MEMBERSHIP * points @ (centres + 1e-3 * normal(rng, centres)).T).softmax(1)
 
