@@ -14,6 +14,7 @@ from mist_dist.corpus.ragged import first_of_run, to_lists
 from mist_dist.corpus.read.vectors import vector_column
 from mist_dist.corpus.text.encoder import encode_texts
 from mist_dist.errors import InputError
+from mist_dist.threads import side_by_side
 
 CHUNK = 256  # texts in one task
 
@@ -50,7 +51,7 @@ def with_encoded(
     passages: Documents,
     excerpts: pa.Array,
     encoder: str,
-    map_tasks: Callable[..., Iterable[np.ndarray]] = map,
+    map_tasks: Callable[..., Iterable[np.ndarray]] = side_by_side,
     report: Callable[[int, int], None] = lambda done, total: None,
 ) -> Documents:
     """The passages, with the encoder's vector for each that has some text and no vector yet."""

@@ -28,8 +28,6 @@ WORD_GAIN = 3.5  # γ
 PRIOR_POWER = 0.9  # ρ
 VECTOR_GAIN, VECTOR_WORDS = 20, 3  # κ, and what a vector adds to n
 KEYWORD_ODDS = 30  # by which a keyword favours the topics that name it
-
-
 OWN_WORDS = 100_000  # pairs of a group and a word, at most
 
 
@@ -120,9 +118,8 @@ class Guide(nn.Module):
         words = upload_index(passages.words, base.device).clamp(max=none)
         words = words.masked_fill_(self.muted(passages), none) if self.wording else words
         logs = tokens.look_up(self.preferences, words)
-        logs.mul_(WORD_GAIN * tokens.lengths.clamp(min=1).rsqrt()).add_(
-            base.log(), alpha=PRIOR_POWER
-        )
+        logs *= WORD_GAIN * tokens.lengths.clamp(min=1).rsqrt()
+        logs.add_(base.log(), alpha=PRIOR_POWER)
         counts = self.focus * tokens.lengths * (FOCUSED_WORDS / tokens.lengths).clamp(max=1) ** 3
         if self.size:
             directions = self.directions(passages)

@@ -27,11 +27,8 @@ MOST_VOTES = 1300  # starts × topics
 CLUSTERED_STEPS, CLUSTERED_PASSAGES = 100, 5  # the fewest steps, and passages for each topic
 CLUSTERED_WORDS = 45  # in a mean passage. On longer ones, k-means is as stable and fits better
 FOCUS, GUIDED_CELLS = 0.3, 1_000_000  # words × topics
-STRIDES, STEPS_LEFT, USUAL_EPOCHS = (
-    (2, 4, 8),
-    50,
-    3,
-)  # a stride of 2 leaves these steps, and 4 twice
+STRIDES = {2: 100, 4: 400, 8: 1600}  # and the micro-batches that each worker must have in a run
+USUAL_EPOCHS = 3
 THREADED_TOKENS = 5000  # in a micro-batch. With fewer, the interpreter's lock is most of a step
 CALM_TOPICS = 60  # with more, each has few tokens in a step, and the rates are lowered
 FEWEST_TIMES, USUAL_FEWEST_TIMES, MOST_TIMES = 4, 8, 24  # of the default grid
@@ -178,9 +175,10 @@ def _starts(summary: CorpusSummary, model: ModelSettings, train: TrainSettings) 
 
 def _stride(summary: CorpusSummary, train: TrainSettings) -> int:
     """By the corpus alone, so that a model is the same on any number of threads."""
-    steps = min(_steps(summary, train), _steps(summary, replace(train, epochs=USUAL_EPOCHS)))
-    steps = max(steps, 2 * STEPS_LEFT * (train.epochs is None)) / _given(train.micro_batches)
-    fitting = [each for each in STRIDES if steps >= STEPS_LEFT * each * each / 2]
+    epochs = min(train.epochs or USUAL_EPOCHS, USUAL_EPOCHS)
+    steps = _steps(summary, replace(train, epochs=epochs)) / _given(train.micro_batches)
+    steps = steps if train.epochs else max(steps, STRIDES[2])
+    fitting = [stride for stride, needed in STRIDES.items() if steps >= needed]
     return max(fitting, default=1) if _given(train.batch_tokens) >= THREADED_TOKENS else 1
 
 

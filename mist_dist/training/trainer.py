@@ -153,9 +153,8 @@ class Trainer:
             latest = totals[name] * self._batches.steps_per_epoch
             latest += self._past.statistics[name] if self._past else 0
             running.lerp_(latest, RECENCY / (self.step + RECENCY - 1))
-        if (self.step - FIRST_REFRESH) % max(
-            2, REFRESH_STEPS // self.plan.stride
-        ) == 0 or self.done:
+        apart = max(2, REFRESH_STEPS // self.plan.stride)
+        if (self.step - FIRST_REFRESH) % apart == 0 or self.done:
             counts = self.summary.vocabulary.counts[:COMMON_WORDS]
             rows = self.table.fetch(np.arange(len(counts)))[0]
             self.network.refresh(self._statistics, rows, rows.new_tensor(counts) + 1)

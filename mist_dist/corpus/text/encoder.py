@@ -1,6 +1,7 @@
 """Vectors of texts, from a pretrained sentence encoder."""
 
 import os
+import threading
 from functools import lru_cache
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 from mist_dist.errors import InputError
 
 ENCODED_CHARACTERS = 1000  # of a passage. Encoders read 128 to 512 pieces of words
+_LOADING = threading.Lock()
 
 
 def located(encoder: str | None) -> str | None:
@@ -19,7 +21,8 @@ def located(encoder: str | None) -> str | None:
 
 def encode_texts(texts: list[str], encoder: str) -> np.ndarray:
     """(texts, size) float32, of unit length."""
-    model = _load(encoder)
+    with _LOADING:
+        model = _load(encoder)
     return model.encode(texts, normalize_embeddings=True, show_progress_bar=False).astype("f4")
 
 
@@ -43,4 +46,6 @@ def _load(encoder: str) -> Any:
         ) from None
     from mist_dist.devices import fastest_precision
 
-    return model.to(fastest_precision("auto", model.device))
+    model.to(fastest_precision("auto", model.device))
+    model.encode(["a trial"], show_progress_bar=False)  # sets up its tokeniser, which threads share
+    return model
