@@ -31,7 +31,9 @@ def build_trainer(
         workers_here: How many workers share this machine's memory.
     """
     summary, on_gpu = dataset.summary, group.device.type == "cuda"
-    needed = estimate_memory(summary, settings.model, settings.train, group.size, on_gpu)
+    needed = estimate_memory(
+        summary, settings.model, settings.train, group.size, on_gpu, bool(base)
+    )
     require_memory(needed, group, workers_here)
     trainer = Trainer(
         dataset, settings.model, settings.train, group, saved, base, settings.cluster.workers

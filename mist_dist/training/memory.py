@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mist_dist.corpus.summary import CorpusSummary
+from mist_dist.gp.wishart import MOST_COLUMNS
 from mist_dist.model.plan import make_plan
 from mist_dist.model.start.initialise import SAMPLE_TOKENS
 from mist_dist.parallel.table import Row
@@ -30,17 +31,23 @@ def estimate_memory(
     train: TrainSettings,
     workers: int,
     on_gpu: bool = False,
+    updating: bool = False,
 ) -> Memory:
     plan, words = make_plan(summary, model, train, workers, on_gpu), len(summary.vocabulary)
     width, topics = Row.width(plan.latent_size), model.topics
     table = -(-words // workers) * (6 * width + 4)  # float32 rows, bfloat16 powers, a step count
+    table += updating * -(-words // workers) * 4 * width  # the old documents' pull on each row
 
     touched = min(words, _distinct_words(summary, plan.batch_tokens) + plan.drawn_words)
     passages = plan.batch_tokens * summary.passages // summary.tokens + 1
     columns = passages if model.likelihood == "product" else len(plan.timeline.grid) * topics
     lanes = -(-plan.micro_batches // workers)
-    step = 4 * (touched * (2 * columns + 8 * width * lanes) + 6 * plan.batch_tokens * topics)
-    dense = 4 * 12 * topics * (len(plan.timeline.topic_knots) + width) * (width + topics)
+    at_once = 1 if on_gpu else plan.stride  # micro-batches, if there is a thread for each
+    swept = plan.batch_tokens * topics * (6 if on_gpu else 3)  # a CPU sweeps a part at a time
+    step = 4 * (touched * 8 * width * lanes + at_once * (touched * columns + swept))
+    weights = topics * (len(plan.timeline.topic_knots) + MOST_COLUMNS) * width
+    covariances = len(plan.timeline.scoring_grid) * topics**2 * model.correlations
+    dense = 4 * (6 * weights + 8 * covariances)  # with their gradients and copies
 
     start = 4 * START_MATRICES * _distinct_words(summary, SAMPLE_TOKENS) * (topics + 5)
     if plan.model.change_points:  # the census comes after the start, and reuses its memory
