@@ -12,6 +12,7 @@ from mist_dist.errors import require
 from mist_dist.streams import Stream
 
 BLOCKS_PER_LANE = 3  # the two that a micro-batch may straddle, and the next
+MOST_READERS = 8
 
 
 class BatchReader:
@@ -24,19 +25,19 @@ class BatchReader:
     """
 
     def __init__(
-        self, dataset: Dataset, size: int, lanes: int, seed: int, lanes_here: int | None = None
+        self, dataset: Dataset, size: int, lanes: int, seed: int, at_once: int | None = None
     ) -> None:
-        """`lanes_here` is how many lanes this worker reads, which bounds the blocks it keeps."""
+        """This worker reads so many micro-batches `at_once`, which bounds the blocks it keeps."""
         require(size >= 1, "the size of a micro-batch", "at least 1", size)
         require(lanes >= 1, "the number of lanes", "at least 1", lanes)
         self.lanes = lanes
         self._passages = int(dataset.block_sizes.sum())
         steps = min(round(self._passages / (size * lanes)), self._passages // lanes)
         self.steps_per_epoch = max(1, steps)
-        cached = lru_cache(BLOCKS_PER_LANE * (lanes_here or lanes))
+        cached = lru_cache(BLOCKS_PER_LANE * (at_once or lanes))
         self._layout = cached(partial(_block_order, dataset.block_sizes, seed))
         self._order = cached(partial(_passage_order, dataset.block_sizes, seed))
-        reader = ThreadPoolExecutor(1, "mist-prefetch")
+        reader = ThreadPoolExecutor(min(at_once or 1, MOST_READERS), "mist-prefetch")
         self._load = cached(lambda block: reader.submit(dataset.block, block))
 
     def get(self, step: int, lane: int) -> Documents:

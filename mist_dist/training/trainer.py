@@ -41,6 +41,7 @@ from mist_dist.training.validation import Validation
 REFRESH_STEPS = 8  # between closed-form updates of the posteriors' covariances
 FIRST_REFRESH = 2  # early, so that the shortest run has fitted covariances
 RECENCY = 3  # running statistics weigh step s by about s^(RECENCY - 1), so early ones fade
+GPU_STEPS_AHEAD = 6  # that threads draw at once: a GPU takes a step far sooner than one can draw it
 COMMON_WORDS = 2000  # stand for the vocabulary in those updates
 
 
@@ -88,7 +89,9 @@ class Trainer:
         size = max(1, round(plan.batch_tokens * summary.passages / summary.tokens))
         self._lanes = range(group.rank, plan.micro_batches, group.size)
         lanes_here = len({*self._lanes, plan.micro_batches - 1})  # `_check` reads the last
-        self._batches = BatchReader(dataset, size, plan.micro_batches, plan.train.seed, lanes_here)
+        self._steps_ahead = GPU_STEPS_AHEAD if group.device.type == "cuda" else 1
+        at_once = lanes_here * self._steps_ahead
+        self._batches = BatchReader(dataset, size, plan.micro_batches, plan.train.seed, at_once)
         steps_per_epoch = self._batches.steps_per_epoch
         self._batch_share = 1 / (steps_per_epoch * plan.micro_batches)
         self.sampler = WordSampler(
@@ -217,6 +220,10 @@ class Trainer:
     def _draw_later(self, step: int) -> list[Callable[[], Drawn | None]]:
         return [later(partial(self._draw, step, lane)) for lane in self._lanes]
 
+    def _draw_ahead(self) -> None:
+        for step in range(self.step + 1, self.step + 1 + self._steps_ahead):
+            self._ahead[step] = self._ahead.get(step) or self._draw_later(step)
+
     def _lane_gradients(self, work: tuple[Drawn, Tensor]) -> tuple[Tensor, Tensor, Statistics]:
         """Those of a micro-batch's rows and of the flat dense parameters, and its statistics."""
         drawn, rows = work
@@ -240,11 +247,11 @@ class Trainer:
         words = np.concatenate([np.zeros(0, int), *(subset.words for subset in subsets)])
         rows, route = self.table.fetch(words)
         if device.type == "cuda":  # the host draws while the device computes
-            self._ahead[self.step + 1] = self._draw_later(self.step + 1)
+            self._draw_ahead()
         work = zip(batches, rows.split([len(each.words) for each in subsets] or [0]), strict=False)
         results = list(on_device(device)(self._lane_gradients, work))
         if device.type == "cpu":  # or while this thread does what is left of the step
-            self._ahead[self.step + 1] = self._draw_later(self.step + 1)
+            self._draw_ahead()
         totals = self.network.empty_statistics()
         self._dense.gradient.zero_()
         for _, by_dense, statistics in results:

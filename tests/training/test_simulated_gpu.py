@@ -1,4 +1,6 @@
-"""The CUDA path, on a simulated device that enforces CUDA's rules. Each test has a process."""
+"""The CUDA path, on a GPU or else on a simulated one with its rules. Each test has a process."""
+
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -27,6 +29,10 @@ KINDS = {
 }
 
 
+def real_or_simulated(**options):
+    return nullcontext() if torch.cuda.is_available() else simulated_cuda(**options)
+
+
 def answers(name, device, folder):
     """Of a model that is fitted, saved, loaded, updated and edited on that device."""
     (documents, ids, links), (kind, arguments, settings) = communities(150), KINDS[name]
@@ -49,7 +55,7 @@ def answers(name, device, folder):
 
 def on_both(group, name, folder):
     expected = answers(name, "cpu", folder)
-    with simulated_cuda():
+    with real_or_simulated():
         return expected, answers(name, "cuda", folder)
 
 
@@ -69,7 +75,7 @@ def trainer_on(group, saved=None, count=400, tokens=2000, lanes=2):
 
 
 def resumed_and_unbroken(group, folder):
-    with simulated_cuda(atomics=True):
+    with real_or_simulated(atomics=True):
         unbroken = trainer_on(group)
         for _ in range(3):
             unbroken.advance()
@@ -96,6 +102,7 @@ def costs_of_a_step(group):
         return {name: total / 8 for name, total in counts.totals().items()}
 
 
+@pytest.mark.skipif(torch.cuda.is_available(), reason="only the simulated device counts")
 def test_a_step_uploads_little_and_seldom_waits():
     (costs,) = on_ranks(1, costs_of_a_step)
     assert costs["syncs"] <= 2 and costs["uploaded_bytes"] <= 16 * 100_000
