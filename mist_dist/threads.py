@@ -5,6 +5,8 @@ Arrow release the interpreter's lock, so threads can each take a piece. They mee
 piece and not at every operation, so a core that another program holds slows them only by its share.
 """
 
+import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -13,9 +15,25 @@ from contextvars import ContextVar
 from itertools import chain, islice
 from typing import TypeVar
 
+MOST_THREADS = 8  # for a machine's workers together
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 _pool: ContextVar[tuple[ThreadPoolExecutor, int] | None] = ContextVar("pool", default=None)
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def default_threads(cores: float, workers: int = 1) -> int:
+    """Threads for each of the `workers` on a machine of that many cores."""
+    asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    if asked == "1" and "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ:
+        asked = ""  # Ray gives this value to every job
+    if asked.isdecimal() and int(asked) > 0:
+        return min(int(asked), max(1, int(cores // workers)))
+    return max(1, int(min(cores, MOST_THREADS) // workers))
 
 
 @contextmanager

@@ -169,33 +169,35 @@ def test_only_a_report_that_is_asked_for_quotes_documents(here):
 
 
 DYING = """
-import os, sys
+import os, sys, time
 from mist_dist.cli import main
 from mist_dist.corpus.build import prepare
 
-prepare.deal = lambda *_: os.kill(os.getpid(), int(sys.argv[1])) or __import__("time").sleep(60)
+prepare.deal = lambda *_, **__: os.kill(os.getpid(), int(sys.argv[1])) or time.sleep(60)
 sys.exit(main(["prepare", "data", "--out", "prepared"]))
 """
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
-def test_a_killed_prepare_leaves_no_text_past_the_next_command(here, number, monkeypatch):
+def test_a_killed_prepare_leaves_text_only_in_its_own_folder(here, number, monkeypatch):
     (scratch := here / "tmp").mkdir()
     monkeypatch.setenv("TMPDIR", str(scratch))
     monkeypatch.setattr(tempfile, "tempdir", str(scratch))
     ended = subprocess.run([sys.executable, "-c", DYING, str(int(number))], check=False)
     assert ended.returncode == (130 if number == signal.SIGTERM else -9)
-    assert bool(contents(scratch)) == (number == signal.SIGKILL)
-    assert main(["topics", "run"]) == 0
-    assert list(scratch.iterdir()) == []
+    assert list(scratch.iterdir()) == [] and contents(here / "prepared/work")
+    assert main(["prepare", "data", "--out", "prepared"]) == 0
+    assert not (here / "prepared/work").exists()
 
 
-@pytest.mark.parametrize("name", ["c.csv", "data/c.parquet"])
-def test_a_full_temporary_disk_is_not_blamed_on_the_corpus(here, name):
+@pytest.mark.parametrize(
+    ("name", "cause"), [("c.csv", "set TMPDIR"), ("data/c.parquet", "cannot write ")]
+)
+def test_a_full_disk_is_not_blamed_on_the_corpus(here, name, cause):
     corpus().to_csv("c.csv")
     limited = ["bash", "-c", f"trap '' XFSZ; ulimit -f 4; exec mist prepare {name} --out d"]
     ended = subprocess.run(limited, capture_output=True, text=True, check=False)
-    assert ended.returncode == 1 and "set TMPDIR" in ended.stderr and name not in ended.stderr
+    assert ended.returncode == 1 and cause in ended.stderr and name not in ended.stderr
 
 
 def test_only_files_open_for_writing_are_synced_as_windows_demands(here, monkeypatch):

@@ -3,8 +3,9 @@
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 
-from mist_dist.service.resources import default_threads, local_device, usable_cores
+from mist_dist.service.resources import local_device
 from mist_dist.settings.service import ClusterSettings
+from mist_dist.threads import default_threads, usable_cores
 
 
 def workers_of(cluster: ClusterSettings) -> AbstractContextManager[ClusterSettings]:

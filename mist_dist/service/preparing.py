@@ -12,6 +12,7 @@ from mist_dist.progress import phase
 from mist_dist.service.signals import interrupt_on_sigterm
 from mist_dist.settings import Settings
 from mist_dist.storage import first_contact
+from mist_dist.threads import default_threads, usable_cores, using
 
 
 def prepare_dataset(corpus: storage.Url, out: storage.Url, settings: Settings) -> Dataset:
@@ -21,7 +22,8 @@ def prepare_dataset(corpus: storage.Url, out: storage.Url, settings: Settings) -
             storage.list_names(url)
     corpus, out = storage.absolute(corpus), storage.absolute(out)
     if not settings.cluster.uses_ray:
-        return write_dataset(corpus, out, settings)
+        with using(settings.cluster.threads or default_threads(usable_cores())):
+            return write_dataset(corpus, out, settings)
     from mist_dist.service.ray.cluster import connected
 
     with connected(settings.cluster) as cluster:
@@ -35,6 +37,8 @@ def write_dataset(
     base: CorpusSummary | None = None,
     require_lock: Callable[[], None] = lambda: None,
 ) -> Dataset:
+    cluster = settings.cluster
+    at_once = (cluster.workers or 1) * (cluster.threads or 1) if cluster.uses_ray else 1
     with phase("preparing the corpus"), interrupt_on_sigterm():
         return prepare(
             corpus,
@@ -42,7 +46,7 @@ def write_dataset(
             out=out,
             seed=settings.train.seed,
             needs_time=settings.model.kind != "ktm",
-            tasks=Tasks(settings.cluster.workers or 1, settings.cluster.timeout_seconds),
+            tasks=Tasks(at_once, cluster.timeout_seconds),
             base=base,
             require_lock=require_lock,
         )

@@ -1,9 +1,7 @@
 """This machine's cores, device and memory, and whether a run fits in them."""
 
 import logging
-import os
 import re
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -15,26 +13,12 @@ from mist_dist import threads
 from mist_dist.errors import InputError
 from mist_dist.parallel.agreement import gather_json
 from mist_dist.parallel.group import Group
+from mist_dist.threads import MOST_THREADS, usable_cores
 from mist_dist.training.memory import Memory
 
 log = logging.getLogger("mist_dist")
 
 CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
-MOST_THREADS = 8  # for a machine's workers together
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-
-
-def default_threads(cores: float, workers: int = 1) -> int:
-    """Threads for each of the `workers` on a machine of that many cores."""
-    asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    if asked == "1" and "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ:
-        asked = ""  # Ray gives this value to every job
-    if asked.isdecimal() and int(asked) > 0:
-        return min(int(asked), max(1, int(cores // workers)))
-    return max(1, int(min(cores, MOST_THREADS) // workers))
 
 
 @contextmanager

@@ -31,7 +31,7 @@ from mist_dist.settings import Settings
 from mist_dist.settings.data import DataSettings
 from mist_dist.settings.service import TrackingSettings
 from mist_dist.storage import first_contact
-from mist_dist.storage.ownership import DATASET_FILES, remove_own
+from mist_dist.storage.ownership import DATASET_FILES, has_work, remove_own
 from mist_dist.training.fitted import Fitted
 from mist_dist.training.layout import RunFolder
 from mist_dist.training.saves import remove_checkpoints, saved_names
@@ -106,7 +106,7 @@ def _require_updatable(base: RunFolder, corpus: str) -> None:
 
 @contextmanager
 def _claimed(run: RunFolder, stop: threading.Event) -> Iterator[Claim]:
-    """Lock the RUN, and leave no trace of one that did not get as far as a dataset."""
+    """Lock the RUN, and leave no trace of one that has nothing to go on from."""
     existed = storage.exists(run.url)
     try:
         with locked(run, on_lost=stop.set) as claim:
@@ -120,7 +120,7 @@ def _claimed(run: RunFolder, stop: threading.Event) -> Iterator[Claim]:
                             f"another job has taken over {run}, so this one ends"
                         ) from None
                     recipe = Recipe.load(run.record)
-                    if recipe and recipe.dataset is None:
+                    if recipe and recipe.dataset is None and not has_work(run.dataset):
                         remove_own(run.dataset, DATASET_FILES)
                         storage.remove(run.record)
                 raise
@@ -154,7 +154,8 @@ def _dataset(
     if url == corpus or (recipe.dataset and Dataset.is_dataset(url)):
         dataset = Dataset.open(url)
     else:
-        remove_own(url, DATASET_FILES)
+        if not has_work(url):
+            remove_own(url, DATASET_FILES)
         old = CorpusSummary.load(RunFolder(base).corpus) if base else None
         dataset = write_dataset(corpus, url, settings, old, claim.require)
     if recipe.dataset not in (None, dataset.fingerprint) and saved_names(run.checkpoints):

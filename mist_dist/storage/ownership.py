@@ -27,7 +27,9 @@ CORPUS_FILES = (
     r"(vocabulary|sample|vectors|ledger|links|ids|columns|dropped|boilerplate|validation)\.parquet"
     r"|summary\.json|(dropped|boilerplate)\.csv|shards/\d{5}\.parquet"
 )
-DATASET_FILES = rf"{CORPUS_FILES}|dataset\.json|{UNFINISHED}"
+WORK = "work"  # in an unfinished dataset: what `prepare` has set aside
+WORK_FILES = rf"{WORK}/(piece|dealt)-[0-9a-f]{{32}}\.arrow"
+DATASET_FILES = rf"{CORPUS_FILES}|{WORK_FILES}|dataset\.json|{UNFINISHED}"
 CHECKPOINT_FILES = r"manifest\.json|(dense|\w+-\d{4}-\d{9})\.safetensors"
 MODEL_FILES = rf"{CHECKPOINT_FILES}|corpus/({CORPUS_FILES})"
 
@@ -45,6 +47,11 @@ def is_mark(folder: storage.Url, name: str) -> bool:
 
 def mark_unfinished(folder: storage.Url) -> None:
     storage.write_json(storage.join(folder, UNFINISHED), {"mist-dist": "is preparing a dataset"})
+
+
+def has_work(folder: storage.Url) -> bool:
+    """Whether a `prepare` that was cut short left something there to go on from."""
+    return is_mark(folder, UNFINISHED) and bool(storage.list_names(storage.join(folder, WORK)))
 
 
 def remove_own(folder: storage.Url, pattern: str) -> None:

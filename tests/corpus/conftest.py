@@ -41,5 +41,5 @@ def small_pieces(monkeypatch):
     monkeypatch.setattr(sources, "PIECE_TOKENS", 2000)
     monkeypatch.setattr("mist_dist.corpus.build.counting.MERGE_WORDS", 300)
     monkeypatch.setattr(shards, "SHARD_TOKENS", 4000)
-    monkeypatch.setattr(shards, "APPEND_TOKENS", 500)
+    monkeypatch.setattr(shards, "HAND_TOKENS", 500)
     monkeypatch.setattr(shards, "BLOCK_TOKENS", 1000)

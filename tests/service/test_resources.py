@@ -9,9 +9,10 @@ from mist_dist.corpus.build.prepare import prepare
 from mist_dist.corpus.vocabulary import Vocabulary
 from mist_dist.errors import InputError
 from mist_dist.parallel.group import Group
-from mist_dist.service.resources import default_threads, require_memory
+from mist_dist.service.resources import require_memory
 from mist_dist.settings.data import DataSettings
 from mist_dist.settings.model import ModelSettings, TrainSettings
+from mist_dist.threads import default_threads
 from mist_dist.training.memory import estimate_memory
 
 

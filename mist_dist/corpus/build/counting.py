@@ -22,32 +22,28 @@ class WordCounter:
         self.known = len(self.words)
         self.counts = np.zeros(self.known, np.int64)
         self.document_counts = np.zeros(self.known, np.int64)
+        self.numbers: list[np.ndarray] = []  # of each merged piece's words
         self._waiting: list[tuple[pa.Array, np.ndarray, np.ndarray]] = []
 
-    def add(
-        self, words: pa.Array, counts: np.ndarray, document_counts: np.ndarray
-    ) -> list[np.ndarray]:
-        """Count a piece's distinct words. Returns what `merge` does, if it was time for one."""
+    def add(self, words: pa.Array, counts: np.ndarray, document_counts: np.ndarray) -> None:
+        """Count a piece's distinct words, by the next `merge` at the latest."""
         self._waiting.append((words, counts, document_counts))
-        waiting = sum(len(piece[0]) for piece in self._waiting)
-        return self.merge() if waiting >= max(MERGE_WORDS, len(self.words)) else []
+        if sum(len(piece[0]) for piece in self._waiting) >= max(MERGE_WORDS, len(self.words)):
+            self.merge()
 
-    def merge(self) -> list[np.ndarray]:
-        """For each piece added since the last merge, the numbers of its words."""
+    def merge(self) -> None:
         waiting, self._waiting = self._waiting, []
         if not waiting:
-            return []
+            return
         start = len(self.words)
         coded = pa.concat_arrays([self.words, *(piece[0] for piece in waiting)]).dictionary_encode()
         self.words, codes = coded.dictionary, coded.indices.to_numpy()
         self.counts = np.pad(self.counts, (0, len(self.words) - start))
         self.document_counts = np.pad(self.document_counts, (0, len(self.words) - start))
-        numbers = []
         for words, counts, document_counts in waiting:
-            numbers.append(codes[start : start + len(words)])
-            self.amend(numbers[-1], counts, document_counts)
+            self.numbers.append(codes[start : start + len(words)].copy())
+            self.amend(self.numbers[-1], counts, document_counts)
             start += len(words)
-        return numbers
 
     def amend(self, numbers: np.ndarray, counts: np.ndarray, document_counts: np.ndarray) -> None:
         """Add to the counts of distinct words, or take from them."""

@@ -24,11 +24,15 @@ def lots(ids: pa.Array | None, rows: np.ndarray, seed: int) -> np.ndarray:
 class Holdout:
     """The documents with the lowest lots: those below `share`, up to MOST_TOKENS, at least one."""
 
-    def __init__(self, share: float) -> None:
+    def __init__(self, share: float, bar: float = 1.0) -> None:
         self.share = share
-        self._bar = 1.0  # no lot above this can be among them any more
+        self._bar = bar  # no lot above this can be among them any more
         self._lots = np.zeros(0)
         self._documents: list[Documents] = []
+
+    def so_far(self) -> "Holdout":
+        """A copy without documents, for a task that looks for `contenders`."""
+        return Holdout(self.share, self._bar)
 
     def contenders(self, lots: np.ndarray) -> np.ndarray:
         """The positions worth offering. A few above the share stand in if none is below it."""

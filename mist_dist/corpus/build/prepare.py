@@ -1,8 +1,8 @@
 """From a corpus to a dataset."""
 
 import logging
-from collections.abc import Callable
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -12,10 +12,11 @@ import numpy as np
 import pyarrow as pa
 
 from mist_dist import storage
+from mist_dist.corpus.build.cutting import Cutter
 from mist_dist.corpus.build.passages import Passages
 from mist_dist.corpus.build.scan import Scan, scan
-from mist_dist.corpus.build.shards import deal, encode_shard
-from mist_dist.corpus.build.spool import Spool
+from mist_dist.corpus.build.shards import collect, deal, decks, shard_count, write_shard
+from mist_dist.corpus.build.shelf import Shelved
 from mist_dist.corpus.build.tasks import Tasks
 from mist_dist.corpus.dataset import MANIFEST, Dataset, fingerprint
 from mist_dist.corpus.documents import Documents
@@ -30,13 +31,16 @@ from mist_dist.progress import Progress
 from mist_dist.settings.data import DataSettings
 from mist_dist.storage.ownership import (
     CORPUS_FILES,
+    DATASET_FILES,
     UNFINISHED,
+    WORK,
+    WORK_FILES,
+    has_work,
     is_mark,
     mark_unfinished,
     remove_own,
     require_safe_output,
 )
-from mist_dist.storage.scratch import scratch_folder
 
 FROM_BASE = (
     *("language", "stop_words", "keep_words", "lemmas", "phrases", "boilerplate"),
@@ -61,7 +65,8 @@ def prepare(
 
     Args:
         source: a path, URL, folder or glob, a DataFrame, or an `InMemory`.
-        out: an empty or new folder to stream the dataset into. Without it, all stays in memory.
+        out: an empty or new folder to stream the dataset into, or one whose preparing was cut
+            short. Without it, all stays in memory.
         needs_time: whether the time column must exist, and rows without a time are dropped.
             Otherwise a missing time is NaN, or zero if no row has one.
         tasks: how many run at once, on the Ray cluster that this process has joined.
@@ -92,23 +97,43 @@ def prepare(
     if settings.encoder:  # a missing model shows at once, and not after the corpus has been read
         list(tasks.map(partial(encode_texts, encoder=settings.encoder), [["a trial"]]))
 
-    with nullcontext() if out is None else scratch_folder() as scratch:
+    out = None if out is None else storage.absolute(storage.join(out))
+    with nullcontext() if out is None else _begun(out, require_lock):
+        tasks = tasks if out is None else tasks.reaching(storage.join(out, UNFINISHED))
+        folder = out and storage.join(out, WORK)
         scanned = scan(
-            source, for_source(settings, source), needs_time, base, Spool(scratch), tasks, report
+            source, for_source(settings, source), needs_time, base, folder, tasks, report
         )
         if base is not None:
             counts = scanned.counter.counts
             base.require_known(int(counts[: len(base.vocabulary)].sum()), int(counts.sum()))
-        tables = _link_tables(links, scanned, base) | {"boilerplate": scanned.boilerplate}
+        tables = _link_tables(links, scanned, base, tasks) | {"boilerplate": scanned.boilerplate}
         if isinstance(source, InMemory) and (columns := source.column_words()) is not None:
             tables["columns"] = pa.table({"word": columns})
-        builder = _Builder(scanned, tables, needs_time, seed, report)
-        builder.add_vectors(tasks, base)
-        dataset = (
-            builder.store(storage.join(out), tasks, require_lock) if out else builder.in_memory()
-        )
+        builder = _Builder(scanned, tables, needs_time, seed, tasks, report)
+        builder.add_vectors(base)
+        dataset = builder.store(out, require_lock) if out else builder.in_memory()
     _log_outcome(dataset, base)
     return dataset
+
+
+@contextmanager
+def _begun(out: str, require_lock: Callable[[], None]) -> Iterator[None]:
+    """Bad input leaves `out` as it was. Any other end leaves the work done, to go on from."""
+    existed, resumed = storage.exists(out), has_work(out)
+    require_lock()
+    mark_unfinished(out)
+    try:
+        yield
+    except BaseException as error:
+        with suppress(InputError), storage.first_contact(out):  # the store may be the fault
+            require_lock()
+            worthless = (isinstance(error, InputError) and not resumed) or not has_work(out)
+            if worthless and not is_mark(out, MANIFEST):  # another command may have finished
+                remove_own(out, DATASET_FILES)
+                if existed:
+                    storage.make_parent(storage.join(out, MANIFEST))
+        raise
 
 
 def _with_wording(settings: DataSettings) -> DataSettings:
@@ -129,19 +154,20 @@ class _Builder:
         tables: dict[str, pa.Table],
         needs_time: bool,
         seed: int,
+        tasks: Tasks,
         report: Progress,
     ) -> None:
         self.scan, self.tables, self.needs_time = scanned, tables, needs_time
-        self.seed, self.report = seed, report
+        self.seed, self.tasks, self.report = seed, tasks, report
         with_metadata = bool(scanned.feature_types) or "links" in tables
-        self.passages = Passages(scanned, seed, with_metadata, report)
+        self.passages = Passages(scanned, seed, with_metadata, tasks, report)
 
-    def add_vectors(self, tasks: Tasks, base: CorpusSummary | None) -> None:
+    def add_vectors(self, base: CorpusSummary | None) -> None:
         """Before the passages are read. An update may do without the vectors that its base had."""
         settings, self.vector_size = self.scan.settings, base.vector_size if base else 0
         if not (settings.vectors or settings.encoder):
             return
-        sample = self.passages.sample_vectors(tasks)
+        sample = self.passages.sample_vectors(self.tasks)
         vectors = sample.known_vectors()[1]
         if base:
             base.require_fitting(vectors)
@@ -151,27 +177,27 @@ class _Builder:
             self.tables["vectors"], self.vector_size = sample.to_table(), vectors.shape[1]
 
     def in_memory(self) -> Dataset:
-        block = Documents.concat(list(self.passages.training()))
-        validation = Documents.concat(self.passages.validation)
-        return Dataset(self._summary(block.times), [block], validation, self.scan.rows)
+        passages, parts = self.passages, []
+        cut = self.tasks.map(Cutter.training, passages.cutters())
+        for part, totals in passages.reported("cutting documents", cut):
+            parts.append(part)
+            passages.add(totals)
+        block, validation = Documents.concat(parts), Documents.concat(passages.validation)
+        summary = self._summary(block.times, partial(passages.sample, Tasks()))
+        return Dataset(summary, [block], validation, self.scan.rows)
 
-    def store(self, out: str, tasks: Tasks, require_lock: Callable[[], None]) -> Dataset:
-        passages = self.passages
-        tables = deal(passages.training(), passages.counts.sum(), self.scan.spool, self.seed)
-        first = next(tables)
-        summary = self._summary(first["time"].to_numpy())  # any shard is a random sample
-        tables = chain([first], tables)
-        del first
+    def store(self, out: str, require_lock: Callable[[], None]) -> Dataset:
+        passages, hands = self.passages, self._dealt(storage.join(out, WORK))
+        times = collect(first := next(hands))["time"].to_numpy()  # any shard is a random sample
+        summary = self._summary(times, partial(passages.sample, self.tasks))
 
         require_lock()
         _check_free(out)
         remove_own(out, CORPUS_FILES)
-        mark_unfinished(out)
         shards, written = [], 0
-        encode = partial(encode_shard, seed=self.seed)
-        for data, entry in tasks.map(encode, enumerate(tables)):
+        write = partial(write_shard, out=out, seed=self.seed)
+        for entry in self.tasks.starmap(write, enumerate(chain([first], hands))):
             require_lock()
-            storage.write_bytes(storage.join(out, entry["file"]), data)
             shards.append(entry)
             written += sum(entry["blocks"])
             self.report("writing passages", written, summary.passages)
@@ -189,11 +215,28 @@ class _Builder:
             "shards": shards,
         }
         require_lock()
+        remove_own(out, WORK_FILES)
         storage.write_json(storage.join(out, MANIFEST), manifest)
         storage.remove(storage.join(out, UNFINISHED))
         return Dataset.open(out)
 
-    def _summary(self, times: np.ndarray) -> CorpusSummary:
+    def _dealt(self, folder: str) -> Iterator[list[Shelved]]:
+        """Cut every piece and deal its passages. Then gives what each shard got, if anything."""
+        passages, files, sizes = self.passages, [], []
+        shards, tokens = shard_count(passages.counts.sum()), [p.tokens for p in self.scan.tokenised]
+        work = partial(deal, shards=shards, folder=folder, seed=self.seed)
+        for file, own, totals in self.tasks.starmap(
+            work, enumerate(decks(passages.cutters(), tokens, shards))
+        ):
+            files.append(file)
+            sizes.append(own)
+            for each in totals:
+                passages.add(each)
+            self.report("cutting pieces of the corpus", len(passages.piece_sizes), len(tokens))
+        for shard in np.flatnonzero(np.sum(sizes, 0)).tolist():
+            yield [file.only(shard) for file, own in zip(files, sizes, strict=True) if own[shard]]
+
+    def _summary(self, times: np.ndarray, sample: Callable[[], pa.Table]) -> CorpusSummary:
         passages = self.passages
         ends = [passages.first_time, passages.last_time] if passages.first_time < np.inf else [0, 0]
         times = np.sort(times)
@@ -210,7 +253,7 @@ class _Builder:
             int(passages.counts.sum()),
             quantiles,
             passages.distinct_times,
-            {name: table.slice for name, table in tables.items()} | {"sample": passages.sample},
+            {name: table.slice for name, table in tables.items()} | {"sample": sample},
             self.scan.feature_types,
             self.needs_time,
             passages.coverage,
@@ -219,13 +262,13 @@ class _Builder:
 
 
 def _link_tables(
-    links: pa.Table | None, scanned: Scan, base: CorpusSummary | None
+    links: pa.Table | None, scanned: Scan, base: CorpusSummary | None, tasks: Tasks
 ) -> dict[str, pa.Table]:
     """The checked `links` after those of the base, and all the `ids` that later links may name."""
     earlier = base if base and base.links is not None else None
     if links is None and earlier is None:
         return {}
-    ids = scanned.ids()
+    ids = scanned.ids(tasks)
     if links is not None:
         check_links(links, ids, earlier.linkable_ids() if earlier else None)
     if earlier:

@@ -1,64 +1,73 @@
-"""Shuffling passages into Parquet shards, with the help of scratch files."""
+"""Shuffling passages into Parquet shards: some tasks deal them out, and others collect them."""
 
 import math
+import uuid
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from mist_dist.corpus.build.spool import Spool
+from mist_dist import storage
+from mist_dist.corpus.build.cutting import Cutter, PieceTotals
+from mist_dist.corpus.build.shelf import Shelved
 from mist_dist.corpus.dataset import digest
 from mist_dist.corpus.documents import Documents
+from mist_dist.corpus.ragged import offsets_of
 from mist_dist.corpus.tables import parquet_bytes
 from mist_dist.streams import Stream
 
 BLOCK_TOKENS = 1 << 19
 SHARD_TOKENS = 1 << 21
-APPEND_TOKENS = 2048  # the least worth appending to a scratch file
+HAND_TOKENS = 8192  # the least that is worth a request: what one task deals to one shard
 MOST_SHARDS = 4096  # past this, shards grow instead
+READS_AT_ONCE = 16
 
 
-def deal(pieces: Iterable[Documents], tokens: int, spool: Spool, seed: int) -> Iterator[pa.Table]:
-    """Deal each passage to a random shard at once, then give the shards one by one."""
-    count = min(math.ceil(tokens / SHARD_TOKENS), MOST_SHARDS)
-    random = Stream.SHARD_CHOICE.generator(seed)
-    for passages in _gather(pieces, count * APPEND_TOKENS):
-        shards = random.integers(count, size=len(passages), dtype=np.int16)
-        table = passages.to_table().take(np.argsort(shards, kind="stable"))
-        sizes = np.bincount(shards)
-        for shard, stop in zip(np.flatnonzero(sizes), sizes.cumsum()[sizes > 0], strict=True):
-            spool.add(f"shard-{shard}", table.slice(stop - sizes[shard], sizes[shard]))
-    return _collect(spool, count)
+def shard_count(tokens: int) -> int:
+    return min(math.ceil(tokens / SHARD_TOKENS), MOST_SHARDS)
 
 
-def _gather(pieces: Iterable[Documents], tokens: int) -> Iterator[Documents]:
-    waiting: list[Documents] = []
-    for piece in pieces:
-        waiting.append(piece)
-        if sum(len(each.words) for each in waiting) >= tokens:
-            yield Documents.concat(waiting)
-            waiting = []
-    if waiting:
-        yield Documents.concat(waiting)
+def decks(cutters: Iterable[Cutter], tokens: list[int], shards: int) -> Iterator[list[Cutter]]:
+    """The pieces, which hold so many `tokens` each, in groups that one task deals."""
+    deck, size = [], 0
+    for number, cutter in enumerate(cutters):
+        deck.append(cutter)
+        size += tokens[number]
+        if size >= shards * HAND_TOKENS or number + 1 == len(tokens):
+            yield deck
+            deck, size = [], 0
 
 
-def _collect(spool: Spool, count: int) -> Iterator[pa.Table]:
-    for shard in range(count):
-        if tables := list(spool.read(f"shard-{shard}")):
-            spool.discard(f"shard-{shard}")
-            yield pa.concat_tables(tables)
+def deal(
+    number: int, deck: list[Cutter], shards: int, folder: str, seed: int
+) -> tuple[Shelved, np.ndarray, list[PieceTotals]]:
+    """Each passage goes to a random shard. Gives a table for each, their sizes, and the totals."""
+    parts, totals = zip(*map(Cutter.training, deck), strict=True)
+    passages = Documents.concat(parts)
+    random = Stream.SHARD_CHOICE.generator(seed, number)
+    chosen = random.integers(shards, size=len(passages), dtype=np.int16)
+    table = passages.to_table().take(np.argsort(chosen, kind="stable"))
+    sizes = np.bincount(chosen, minlength=shards)
+    hands = (table.slice(start, stop - start) for start, stop in pairwise(offsets_of(sizes)))
+    url = storage.join(folder, f"dealt-{uuid.uuid4().hex}.arrow")
+    return Shelved.write(url, hands), sizes, list(totals)
 
 
-def encode_shard(numbered: tuple[int, pa.Table], seed: int) -> tuple[bytes, dict[str, Any]]:
-    """A shard's file, shuffled and in near-equal row groups, and its entry in the manifest."""
-    number, table = numbered
+def collect(hands: list[Shelved]) -> pa.Table:
+    with ThreadPoolExecutor(READS_AT_ONCE) as pool:
+        return pa.concat_tables(pool.map(itemgetter(0), hands))
+
+
+def write_shard(number: int, hands: list[Shelved], out: str, seed: int) -> dict[str, Any]:
+    """Shuffled and in near-equal row groups. Gives its entry in the manifest."""
+    table = collect(hands)
     table = table.take(Stream.SHARD_ORDER.generator(seed, number).permutation(len(table)))
-    passages = Documents.from_table(table)
+    passages, name = Documents.from_table(table), f"shards/{number:05}.parquet"
     size = math.ceil(len(table) / math.ceil(len(passages.words) / BLOCK_TOKENS))
-    entry = {
-        "file": f"shards/{number:05}.parquet",
-        "blocks": [min(size, len(table) - start) for start in range(0, len(table), size)],
-        "digest": digest(passages),
-    }
-    return parquet_bytes(table, row_group_size=size), entry
+    storage.write_bytes(storage.join(out, name), parquet_bytes(table, row_group_size=size))
+    blocks = [min(size, len(table) - start) for start in range(0, len(table), size)]
+    return {"file": name, "blocks": blocks, "digest": digest(passages)}

@@ -2,10 +2,14 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
+from mist_dist import storage
 from mist_dist.errors import InputError, RunError
+from mist_dist.progress import log
 from mist_dist.threads import side_by_side
 
 Result = TypeVar("Result")
@@ -21,14 +25,11 @@ class Tasks:
     gpus: int = 0  # for each task
 
     def map(self, function: Callable[[Any], Result], items: Iterable[Any]) -> Iterator[Result]:
-        """In order. Items and results travel through Ray, so tasks need no files or credentials."""
-        if self.workers == 1 and not self.on_ray:
+        """In order. Items and results travel through Ray."""
+        if self._here:
             yield from side_by_side(function, items)
             return
-        import ray
-
-        if not ray.is_initialized():
-            raise InputError("several workers need a Ray cluster: call ray.init first")
+        ray = _joined_ray()
         task: Any = ray.remote(_call).options(num_gpus=self.gpus)
         running: deque[Any] = deque()
         try:
@@ -44,10 +45,47 @@ class Tasks:
                 "it may have no free CPU"
             ) from None
         except ray.exceptions.RayTaskError as error:
-            if isinstance(error.cause, InputError):
+            if isinstance(error.cause, InputError | RunError | OSError):
                 raise error.cause from None
             raise
+
+    def starmap(self, function: Callable[..., Result], calls: Iterable[Any]) -> Iterator[Result]:
+        return self.map(partial(_call_with_all, function), calls)
+
+    def reaching(self, url: str) -> "Tasks":
+        """These tasks if every node sees the file at `url`, and otherwise this machine's."""
+        if self._here:
+            return self
+        ray = _joined_ray()
+        at_node = ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy
+        look = ray.remote(num_cpus=0)(storage.exists)
+        answers = [
+            look.options(scheduling_strategy=at_node(node["NodeID"], soft=False)).remote(url)
+            for node in ray.nodes()
+            if node["Alive"]
+        ]
+        with suppress(ray.exceptions.RayError):
+            if all(ray.get(answers, timeout=self.timeout_seconds)):
+                return self
+        log.warning(f"Not every node sees {storage.redact(url)}, so this machine works alone")
+        return Tasks()
+
+    @property
+    def _here(self) -> bool:
+        return self.workers == 1 and not self.on_ray
+
+
+def _joined_ray() -> Any:
+    import ray
+
+    if not ray.is_initialized():
+        raise InputError("several workers need a Ray cluster: call ray.init first")
+    return ray
 
 
 def _call(function: Callable[[Any], Result], item: Any) -> Result:
     return function(item)
+
+
+def _call_with_all(function: Callable[..., Result], arguments: Iterable[Any]) -> Result:
+    return function(*arguments)

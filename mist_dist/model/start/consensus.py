@@ -72,7 +72,7 @@ def _agreement(
     if free := topics - named:
         taken = given.sum(1)
         rest = points[taken <= taken.quantile(0.1).clamp(min=0.5)]
-        parts = int(np.clip(PARTS, *(each * free for each in PARTS_EACH)))
+        parts = min(max(PARTS, PARTS_EACH[0] * free), PARTS_EACH[1] * free)
         merged = _merged(rest, kmeans(rest, parts, rng), free)
         centres = torch.cat([centres, improved(rest, merged, 3)])
     return (MEMBERSHIP * points @ (centres + 1e-3 * normal(rng, centres)).T).softmax(1)

@@ -22,8 +22,8 @@ from mist_dist import storage
 from mist_dist.errors import InputError, RunError
 from mist_dist.progress import phase
 from mist_dist.service.environment import environment
-from mist_dist.service.resources import default_threads, usable_cores
 from mist_dist.settings.service import ClusterSettings
+from mist_dist.threads import default_threads, usable_cores
 
 log = logging.getLogger("mist_dist")
 

@@ -1,6 +1,8 @@
 import logging
 import pickle
+import re
 from collections import Counter
+from dataclasses import replace
 from datetime import date
 
 import numpy as np
@@ -218,16 +220,39 @@ def test_nothing_at_out_is_harmed(tmp_path, corpus):
     assert Dataset.open(tmp_path / "out").fingerprint == fingerprint
 
 
-def test_an_interrupted_prepare_is_no_dataset_and_can_be_repeated(tmp_path, corpus, small_pieces):
+@pytest.mark.parametrize("phase", ["reading documents", "writing passages"])
+def test_an_interrupted_prepare_is_no_dataset_and_resumes(
+    tmp_path, corpus, small_pieces, caplog, phase
+):
+    def interrupt(now, done, total):
+        if now == phase and done > 200:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        prepare(corpus, SETTINGS, out=tmp_path / "out", progress=interrupt)
+    assert not Dataset.is_dataset(tmp_path / "out")
+    with pytest.raises(InputError, match="body"):  # a slip loses nothing
+        prepare(corpus, DataSettings(text="body"), out=tmp_path / "out")
+    with caplog.at_level(logging.INFO, "mist_dist"):
+        resumed = prepare(corpus, SETTINGS, out=tmp_path / "out")
+    assert int(re.search(r"Resumed: (\d+)", caplog.text)[1]) > 200
+    assert resumed.fingerprint == prepare(corpus, SETTINGS, out=tmp_path / "whole").fingerprint
+    assert storage.list_names(tmp_path / "out") == storage.list_names(tmp_path / "whole")
+    assert "work" not in storage.list_names(tmp_path / "out")
+
+
+def test_work_on_other_texts_or_settings_is_not_taken_up(tmp_path, corpus, small_pieces):
     def interrupt(phase, done, total):
         if phase == "writing passages":
             raise KeyboardInterrupt
 
-    with pytest.raises(KeyboardInterrupt):
-        prepare(corpus, SETTINGS, out=tmp_path, progress=interrupt)
-    assert storage.list_names(tmp_path) == ["shards", "unfinished"]
-    assert not Dataset.is_dataset(tmp_path)
-    assert prepare(corpus, SETTINGS, out=tmp_path).rows == 600 and Dataset.is_dataset(tmp_path)
+    changed = corpus.assign(text=[["edited"] * 9, *corpus.text[1:]])
+    others = {"text": (changed, SETTINGS), "stop": (corpus, replace(SETTINGS, stop_words=["w1"]))}
+    for name, arguments in others.items():
+        with pytest.raises(KeyboardInterrupt):
+            prepare(corpus, SETTINGS, out=tmp_path / name, progress=interrupt)
+        expected = prepare(*arguments, out=tmp_path / f"whole-{name}").fingerprint
+        assert prepare(*arguments, out=tmp_path / name).fingerprint == expected
 
 
 def test_damage_and_other_versions_are_refused(tmp_path, corpus):
@@ -270,6 +295,7 @@ def test_ray_workers_give_the_same_dataset(tmp_path, ray_cluster, corpus, monkey
     alone = prepare(texts, SETTINGS, out=tmp_path / "alone")
     with ray.init(ray_cluster.address, log_to_driver=False):
         spread = prepare(texts, SETTINGS, out=tmp_path / "spread", tasks=Tasks(2))
+        unshared = prepare(texts, SETTINGS, out="memory://driver-only", tasks=Tasks(2))
         with pytest.raises(InputError, match=r"^the token 'xxx"):
             prepare(InMemory([["x" * 1001]], [1]), SETTINGS, tasks=Tasks(2))
-    assert spread.fingerprint == alone.fingerprint
+    assert spread.fingerprint == unshared.fingerprint == alone.fingerprint

@@ -72,7 +72,7 @@ def test_a_job_that_is_stopped_while_it_prepares_ends_quietly(joined, ray_cluste
     (scratch := tmp_path / "tmp").mkdir()
     arguments = "train", tmp_path / "a.csv", "--out", tmp_path / "run", *workers
     with Command(*arguments, "tracking.enabled=false", TMPDIR=str(scratch)) as command:
-        until(lambda: any(scratch.glob("mist-scratch-*")), "preparing to begin")
+        until((tmp_path / "run/dataset/unfinished").exists, "preparing to begin")
         time.sleep(2)
         command.process.send_signal(signal.SIGTERM)
         assert command.wait() == 130
