@@ -2,6 +2,7 @@
 
     python benchmarks/prepare.py CORPUS.parquet    # columns text and time
     python benchmarks/prepare.py --words 10000000  # a generated corpus with this many words
+    python benchmarks/prepare.py CORPUS.parquet --workers 2    # the driver's part, on ten copies
 
 Every figure comes from a fresh process with one thread. CPU seconds include reading the file, and
 for `prepare` also writing the dataset; neither side's imports are timed.
@@ -63,14 +64,40 @@ def measure(function, corpus: str, min_df: int, repeats: int = 1) -> dict[str, f
 def compare(corpus: str, scratch: Path, repeats: int) -> dict[str, object]:
     ours = measure(run_prepare, corpus, 5, repeats)
     theirs = measure(run_count_vectorizer, corpus, 5, repeats)
-    for copy in range(10):
-        (scratch / f"{copy}.parquet").symlink_to(Path(corpus).resolve())
     return {
         "speedup": round(theirs["seconds"] / ours["seconds"], 1),
         "prepare": ours,
         "count_vectorizer": theirs,
-        "prepare_ten_times_the_documents": measure(run_prepare, str(scratch), 50),
+        "prepare_ten_times_the_documents": measure(run_prepare, copied(corpus, scratch), 50),
     }
+
+
+def driver_share(corpus: str, scratch: Path, workers: int) -> dict[str, float]:
+    """The driver's CPU seconds under Ray, over those of one process that does it all."""
+    from mist_dist.corpus.build.prepare import prepare
+    from mist_dist.corpus.build.tasks import Tasks
+    from mist_dist.service.ray.cluster import connected
+    from mist_dist.settings.data import DataSettings
+    from mist_dist.settings.service import ClusterSettings
+
+    def seconds(count: int) -> np.ndarray:
+        with tempfile.TemporaryDirectory() as out:
+            start = np.array([time.process_time(), time.monotonic()])
+            prepare(ten_copies, DataSettings(), out=out, tasks=Tasks(count))
+            return [time.process_time(), time.monotonic()] - start
+
+    ten_copies = copied(corpus, scratch)
+    alone = seconds(1)
+    with connected(ClusterSettings(workers=workers)):
+        shared = seconds(workers)
+    figures = {"seconds_alone": alone[1], "seconds": shared[1], "driver": shared[0] / alone[0]}
+    return {name: round(float(value), 3) for name, value in figures.items()}
+
+
+def copied(corpus: str, scratch: Path) -> str:
+    for copy in range(10):
+        (scratch / f"{copy}.parquet").symlink_to(Path(corpus).resolve())
+    return str(scratch)
 
 
 def write_generated(folder: Path, words: int) -> None:
@@ -95,10 +122,13 @@ if __name__ == "__main__":
     source.add_argument("corpus", nargs="?")
     source.add_argument("--words", type=int)
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--workers", type=int)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         if args.words:
             write_generated(Path(scratch), args.words)
             print(json.dumps(measure(run_prepare, scratch, 1)))
+        elif args.workers:
+            print(json.dumps(driver_share(args.corpus, Path(scratch), args.workers)))
         else:
             print(json.dumps(compare(args.corpus, Path(scratch), args.repeats)))

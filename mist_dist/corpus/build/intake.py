@@ -29,15 +29,13 @@ class Intake:
         self._times = AxisFinder(settings.date_format, settings.day_first)
         self._features = [] if base else [TypeFinder(name, settings) for name in settings.features]
         self._left_out: list[pa.Table] = []
-        self.ids, self.rows = IdCheck(), 0
+        self.ids, self.rows = IdCheck(), 0  # it checks the ids of the rows that it leaves out
 
     def pieces(self, source: Any) -> Iterator[pa.Table]:
         """The rows to train on, in one piece or more."""
         for rows in read_rows(source, self._settings, self._needs_time):
             rows, labels = blank_labels(rows, self._settings)
             self.rows += len(rows)
-            if self._settings.id is None:
-                self.ids.add(rows)
             for finder in self._features:
                 finder.add(column(rows, FEATURE + finder.name))
             timed = np.zeros(len(rows), bool)
@@ -47,6 +45,7 @@ class Intake:
                 names = rows.select([name for name in ("id", "row") if name in rows.schema.names])
                 reasons = np.where(labels[dropped], "labels under the header", "no time")
                 self._left_out.append(names.filter(dropped).append_column("reason", [reasons]))
+                self.ids.add(names.filter(dropped))
                 rows = rows.filter(~dropped)
             if len(rows):
                 yield rows

@@ -30,14 +30,12 @@ EXCERPT_CHARACTERS = 400
 class Passages:
     """Once every piece's totals are added, it has the dropped rows and the validation too."""
 
-    def __init__(
-        self, scan: Scan, seed: int, with_metadata: bool, tasks: Tasks, progress: Progress
-    ) -> None:
+    def __init__(self, scan: Scan, seed: int, with_metadata: bool, progress: Progress) -> None:
         self._scan, self._seed, self._progress = scan, seed, progress
         self._types = scan.feature_types if with_metadata else None
         counter = scan.counter
         kept = counter.choose(scan.settings)
-        self._held_rows, held_words = self._hold_out(kept, tasks)
+        self._held_rows, held_words = self._hold_out(kept)
         counts = counter.counts - np.bincount(held_words, minlength=len(kept))
         new = commonest_first(
             np.flatnonzero(kept[counter.known :]) + counter.known, counts, counter.words
@@ -56,14 +54,14 @@ class Passages:
         self.first_time, self.last_time = np.inf, -np.inf
         self.distinct_times: np.ndarray | None = np.zeros(0)
 
-    def _hold_out(self, kept: np.ndarray, tasks: Tasks) -> tuple[np.ndarray, np.ndarray]:
+    def _hold_out(self, kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The rows to hold out, and their tokens by the counter's numbers."""
         share = self._scan.settings.holdout
         if share == 0 or self._scan.rows < FEWEST_DOCUMENTS:
             return np.zeros(0, np.int64), np.zeros(0, np.int32)
         holdout = Holdout(share)
         calls = ((piece, holdout.so_far(), self._seed) for piece in self._scan.pieces())
-        found = tasks.starmap(ScannedPiece.contenders, calls)
+        found = self._scan.tasks.starmap(ScannedPiece.contenders, calls)
         for documents, lots in self.reported("holding out documents", found):
             holdout.offer(documents.keep_tokens(kept[documents.words]), lots)
         held = holdout.chosen()
@@ -108,11 +106,12 @@ class Passages:
     def sample_vectors(self, tasks: Tasks) -> Documents:
         """Random training passages with their vectors. Those made here go into the shards too."""
         settings, random = self._scan.settings, Stream.VECTOR_SAMPLE.generator(self._seed)
-        found = tasks.map(Cutter.vector_places, self.cutters())
+        found = self._scan.tasks.map(Cutter.vector_places, self.cutters())
         eligible = list(self.reported("counting passages", found))
         drawn = _draw(list(map(len, eligible)), settings.vector_sample, random)
         places = [own[chosen] for own, chosen in zip(eligible, drawn, strict=True)]
-        sample, _, texts = self._quoted(places, ENCODED_CHARACTERS * bool(settings.encoder), tasks)
+        characters = ENCODED_CHARACTERS * bool(settings.encoder)
+        sample, _, texts = self._quoted(places, characters, self._scan.tasks)
         if settings.encoder:
             report = partial(self._progress, "encoding passages")
             sample = with_encoded(sample, texts, settings.encoder, tasks.map, report)

@@ -14,7 +14,7 @@ from mist_dist.corpus.build.holdout import Holdout, lots
 from mist_dist.corpus.build.shelf import Shelved, write_stream
 from mist_dist.corpus.documents import Documents
 from mist_dist.corpus.ragged import distinct_per_row, from_lists, offsets_of, pack, to_lists, unpack
-from mist_dist.corpus.read.ids import without_ids
+from mist_dist.corpus.read.ids import IdCheck, without_ids
 from mist_dist.corpus.read.sources import column, row_ids
 from mist_dist.corpus.summary import FORMAT, to_documents
 from mist_dist.corpus.text.rows import tokenize_rows
@@ -39,8 +39,8 @@ class Tokenised:
 
 def tokenise(
     rows: pa.Table, settings: DataSettings, folder: str | None
-) -> tuple[Tokenised, pa.Table]:
-    """A piece, and its WORDS. A file is named by all that it is made from, so none is stale."""
+) -> tuple[Tokenised, pa.Table, IdCheck]:
+    """A piece, its WORDS and its ids. A file is named by all it is made from, so none is stale."""
     tables: Tables
     if folder is None:
         found, tables = False, _tables(rows, settings)
@@ -50,9 +50,11 @@ def tokenise(
         url = storage.join(folder, f"piece-{key.hexdigest()[:32]}.arrow")
         found = storage.exists(url)
         tables = Shelved.reopen(url) if found else Shelved.write(url, _tables(rows, settings))
-    words = tables[WORDS]
+    words, ids = tables[WORDS], IdCheck()
+    if settings.id is None:
+        ids.add(rows)
     tokens = int(words["count"].to_numpy().sum())
-    return Tokenised(tables, len(rows), tokens, len(tables[SENTENCES]), found), words
+    return Tokenised(tables, len(rows), tokens, len(tables[SENTENCES]), found), words, ids
 
 
 def _tables(rows: pa.Table, settings: DataSettings) -> list[pa.Table]:

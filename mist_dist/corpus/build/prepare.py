@@ -107,7 +107,7 @@ def prepare(
         if base is not None:
             counts = scanned.counter.counts
             base.require_known(int(counts[: len(base.vocabulary)].sum()), int(counts.sum()))
-        tables = _link_tables(links, scanned, base, tasks) | {"boilerplate": scanned.boilerplate}
+        tables = _link_tables(links, scanned, base) | {"boilerplate": scanned.boilerplate}
         if isinstance(source, InMemory) and (columns := source.column_words()) is not None:
             tables["columns"] = pa.table({"word": columns})
         builder = _Builder(scanned, tables, needs_time, seed, tasks, report)
@@ -160,7 +160,7 @@ class _Builder:
         self.scan, self.tables, self.needs_time = scanned, tables, needs_time
         self.seed, self.tasks, self.report = seed, tasks, report
         with_metadata = bool(scanned.feature_types) or "links" in tables
-        self.passages = Passages(scanned, seed, with_metadata, tasks, report)
+        self.passages = Passages(scanned, seed, with_metadata, report)
 
     def add_vectors(self, base: CorpusSummary | None) -> None:
         """Before the passages are read. An update may do without the vectors that its base had."""
@@ -189,7 +189,7 @@ class _Builder:
     def store(self, out: str, require_lock: Callable[[], None]) -> Dataset:
         passages, hands = self.passages, self._dealt(storage.join(out, WORK))
         times = collect(first := next(hands))["time"].to_numpy()  # any shard is a random sample
-        summary = self._summary(times, partial(passages.sample, self.tasks))
+        summary = self._summary(times, partial(passages.sample, self.scan.tasks))
 
         require_lock()
         _check_free(out)
@@ -262,13 +262,13 @@ class _Builder:
 
 
 def _link_tables(
-    links: pa.Table | None, scanned: Scan, base: CorpusSummary | None, tasks: Tasks
+    links: pa.Table | None, scanned: Scan, base: CorpusSummary | None
 ) -> dict[str, pa.Table]:
     """The checked `links` after those of the base, and all the `ids` that later links may name."""
     earlier = base if base and base.links is not None else None
     if links is None and earlier is None:
         return {}
-    ids = scanned.ids(tasks)
+    ids = scanned.ids()
     if links is not None:
         check_links(links, ids, earlier.linkable_ids() if earlier else None)
     if earlier:

@@ -34,6 +34,7 @@ class Scan:
     feature_types: dict[str, FeatureType]
     counter: WordCounter
     tokenised: list[Tokenised]
+    tasks: Tasks  # for a pass over the pieces
     rows: int
     has_ids: bool
     left_out: pa.Table  # the `id` of each row that has no time, and the `reason`
@@ -45,25 +46,26 @@ class Scan:
                 each.tables, numbers, self.has_ids, self.axis, self.boilerplate["key"]
             )
 
-    def ids(self, tasks: Tasks) -> pa.Array:
+    def ids(self) -> pa.Array:
         """Of all the rows that were read."""
-        kept = tasks.map(ScannedPiece.ids, self.pieces())
+        kept = self.tasks.map(ScannedPiece.ids, self.pieces())
         return pa.concat_arrays([*self.left_out["id"].chunks, *kept])
 
-    def find_boilerplate(self, tasks: Tasks) -> pa.Table:
+    def find_boilerplate(self) -> pa.Table:
         if not (sentences := sum(each.sentences for each in self.tokenised)):
             return BOILERPLATE.empty_table()
         sample = methodcaller("sampled_sentences", SAMPLED_SENTENCES / sentences)
-        parts = list(tasks.map(sample, self.pieces()))
+        parts = list(self.tasks.map(sample, self.pieces()))
         documents = Documents.concat([part.documents for part in parts])
         keys = np.concatenate([part.keys for part in parts])
         return find_boilerplate(Sentences(documents, keys), self.counter.words)
 
-    def set_aside(self, boilerplate: pa.Table, tasks: Tasks) -> None:
+    def set_aside(self, boilerplate: pa.Table) -> None:
         """From now on leave those sentences out, and count the rows that have each."""
         self.boilerplate, counts = boilerplate, np.zeros(len(boilerplate), np.int64)
         count = methodcaller("stamped_counts", self.settings)
-        for rows, numbers, changes in tasks.map(count, self.pieces() if len(boilerplate) else []):
+        pieces = self.pieces() if len(boilerplate) else []
+        for rows, numbers, changes in self.tasks.map(count, pieces):
             counts += rows
             self.counter.amend(numbers, *changes)
         self.boilerplate = boilerplate.set_column(1, "rows", pa.array(counts))
@@ -88,7 +90,9 @@ def scan(
 
     counter = WordCounter(None if base is None else base.vocabulary.words)
     tokenised, done = [], 0
-    for piece, words in tasks.map(partial(tokenise, settings=settings, folder=folder), pieces):
+    work = partial(tokenise, settings=settings, folder=folder)
+    for piece, words, ids in tasks.map(work, pieces):
+        intake.ids.join(ids)
         counter.add(to_arrow(words["word"]), *(each.to_numpy() for each in words.columns[1:]))
         tokenised.append(piece)
         progress("reading documents", done := done + piece.rows)
@@ -98,16 +102,15 @@ def scan(
 
     axis, types = intake.axis(), intake.feature_types()
     has_ids = settings.id is not None or intake.ids.usable()
-    scanned = Scan(
-        settings, axis, types, counter, tokenised, intake.rows, has_ids, intake.left_out(has_ids)
-    )
+    tasks, left_out = tasks.for_light(len(tokenised)), intake.left_out(has_ids)
+    scanned = Scan(settings, axis, types, counter, tokenised, tasks, intake.rows, has_ids, left_out)
     if settings.boilerplate == "drop":
-        stamped = scanned.find_boilerplate(tasks)
+        stamped = scanned.find_boilerplate()
         if base is not None:
             known = base.boilerplate
             others = known.filter(~np.isin(known["key"], stamped["key"]))
             stamped = pa.concat_tables([stamped, others])
-        scanned.set_aside(stamped, tasks)
+        scanned.set_aside(stamped)
     min_df = settings.min_df or default_min_df(done, int(counter.counts.sum()))
     scanned.settings = replace(settings, min_df=min_df, day_first=axis.day_first)
     return scanned

@@ -3,14 +3,17 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 from typing import Any, TypeVar
 
 from mist_dist import storage
 from mist_dist.errors import InputError, RunError
 from mist_dist.progress import log
 from mist_dist.threads import side_by_side
+
+LARGEST_BUNDLE = 16
 
 Result = TypeVar("Result")
 
@@ -23,22 +26,23 @@ class Tasks:
     timeout_seconds: float = 600
     on_ray: bool = False  # even with one worker
     gpus: int = 0  # for each task
+    bundle: int = 1  # items in each
 
     def map(self, function: Callable[[Any], Result], items: Iterable[Any]) -> Iterator[Result]:
         """In order. Items and results travel through Ray."""
         if self._here:
             yield from side_by_side(function, items)
             return
-        ray = _joined_ray()
+        ray, items = _joined_ray(), iter(items)
         task: Any = ray.remote(_call).options(num_gpus=self.gpus)
         running: deque[Any] = deque()
         try:
-            for item in items:
-                running.append(task.remote(function, item))
+            while bundle := list(islice(items, self.bundle)):
+                running.append(task.remote(function, bundle))
                 if len(running) > self.workers:
-                    yield ray.get(running.popleft(), timeout=self.timeout_seconds)
+                    yield from ray.get(running.popleft(), timeout=self.timeout_seconds)
             while running:
-                yield ray.get(running.popleft(), timeout=self.timeout_seconds)
+                yield from ray.get(running.popleft(), timeout=self.timeout_seconds)
         except ray.exceptions.GetTimeoutError:
             raise RunError(
                 f"the cluster ran no task within cluster.timeout_seconds={self.timeout_seconds}: "
@@ -51,6 +55,10 @@ class Tasks:
 
     def starmap(self, function: Callable[..., Result], calls: Iterable[Any]) -> Iterator[Result]:
         return self.map(partial(_call_with_all, function), calls)
+
+    def for_light(self, items: int) -> "Tasks":
+        """For so many items, each of which costs about as much to send off as to do."""
+        return replace(self, bundle=max(1, min(items // (4 * self.workers), LARGEST_BUNDLE)))
 
     def reaching(self, url: str) -> "Tasks":
         """These tasks if every node sees the file at `url`, and otherwise this machine's."""
@@ -83,8 +91,8 @@ def _joined_ray() -> Any:
     return ray
 
 
-def _call(function: Callable[[Any], Result], item: Any) -> Result:
-    return function(item)
+def _call(function: Callable[[Any], Result], items: list[Any]) -> list[Result]:
+    return list(map(function, items))
 
 
 def _call_with_all(function: Callable[..., Result], arguments: Iterable[Any]) -> Result:

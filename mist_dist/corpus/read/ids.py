@@ -34,6 +34,10 @@ class IdCheck:
         if not self._blank:
             self._keys.append(id_keys(ids))
 
+    def join(self, other: "IdCheck") -> None:
+        self._keys += other._keys
+        self._blank, self._found = self._blank or other._blank, self._found or other._found
+
     def usable(self) -> bool:
         keys = np.sort(np.concatenate(self._keys))
         usable = self._found and not (self._blank or (keys[1:] == keys[:-1]).any())
