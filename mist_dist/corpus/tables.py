@@ -22,14 +22,16 @@ def write_table(url: str, table: pa.Table) -> None:
     storage.write_bytes(url, parquet_bytes(table))
 
 
-def read_table(url: str, row_group: int | None = None) -> pa.Table:
-    """A whole Parquet file, or only one of its row groups."""
+def read_table(
+    url: str, row_group: int | None = None, columns: list[str] | None = None
+) -> pa.Table:
+    """A whole Parquet file, or only one of its row groups or some of its columns."""
     fs, path = storage.resolve(url)
     try:
         with fs.open(path, "rb", cache_type="none") as file:
             parquet = pq.ParquetFile(file, page_checksum_verification=True)
             groups = range(parquet.num_row_groups) if row_group is None else [row_group]
-            return parquet.read_row_groups(groups, use_threads=False)
+            return parquet.read_row_groups(groups, columns, use_threads=False)
     except (OSError, pa.ArrowException) as error:
         raise InputError(f"{storage.redact(url)} is missing or damaged: {error}") from None
 

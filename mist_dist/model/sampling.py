@@ -52,16 +52,16 @@ class WordSampler:
         """`batch` of the `passages` are in a batch. Draws follow `importance`, or those counts."""
         counts = passage_counts.astype(np.float32)
         importance = counts if importance is None else importance.astype(np.float32)
-        self.drawn_chance = _capped_shares((importance + UNSEEN_COUNT) ** FLATTENING, draws)
+        drawn = _capped_shares((importance + UNSEEN_COUNT) ** FLATTENING, draws)
         # Passages are taken without replacement; this is the hypergeometric chance, very nearly.
         taken = (batch / (passages - (counts - 1) / 2)).clip(max=1 - 1e-7)
         present = -np.expm1(counts * np.log1p(-taken))
-        self.weights = 1 / (present + (1 - present) * self.drawn_chance)
-        self._edges = self.drawn_chance.cumsum(dtype=np.float64)
+        self.weights = 1 / (present + (1 - present) * drawn)
+        self._edges = np.append(0, drawn.cumsum(dtype=np.float64))
 
     def drawn(self, rng: np.random.Generator) -> np.ndarray:
         points = np.arange(rng.random(), self._edges[-1])
-        return np.searchsorted(self._edges, points, side="right")
+        return np.searchsorted(self._edges, points, side="right") - 1
 
     def draw(self, tokens: np.ndarray, rng: np.random.Generator) -> Subset:
         return self._subset(tokens, self.drawn(rng))
@@ -77,7 +77,8 @@ class WordSampler:
         touched = np.zeros(len(subset.words), bool)
         touched[subset.sorted_places] = touched[np.searchsorted(subset.words, first)] = True
         hits = np.bincount(np.searchsorted(subset.words, fresh), minlength=len(touched))
-        check = np.where(touched, 1, hits / rounds / self.drawn_chance[subset.words])
+        chances = self._edges[subset.words + 1] - self._edges[subset.words]
+        check = np.where(touched, 1, hits / rounds / chances)
         return replace(
             subset, weights=subset.weights * touched, check_weights=check.astype(np.float32)
         )

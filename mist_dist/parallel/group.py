@@ -74,6 +74,8 @@ class Group:
 
     def concatenate(self, rows: np.ndarray) -> np.ndarray:
         """Every worker's rows, end to end, on every worker."""
+        if self.size == 1:
+            return rows
         return self._send(np.concatenate([rows] * self.size), [len(rows)] * self.size)
 
     def tables(self, table: pa.Table) -> list[pa.Table]:

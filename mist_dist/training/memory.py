@@ -13,7 +13,7 @@ from mist_dist.settings.model import ModelSettings, TrainSettings
 from mist_dist.training.census.tally import MOST_CELLS
 
 LIBRARIES = 500 * 2**20  # torch, Arrow and the blocks of passages that are being read
-SHARED_PER_WORD = 64  # every worker holds the words, their counts and their sampling chances
+SHARED_PER_WORD = 28  # every worker holds each word's counts and sampling chances
 DOCUMENT_BYTES, CELL_BYTES = 36, 40  # in the census: for a row, and for a word in a period
 START_MATRICES = 7  # of (words in the sample) × topics, held at once by the spectral start
 

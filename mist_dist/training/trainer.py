@@ -284,9 +284,7 @@ class Trainer:
         elbo = terms["log_likelihood"] - sum(divergences)
         metrics = {"elbo": elbo, "epoch": self.epoch}
         if not self.done:  # `finish` gives the last perplexity, exactly
-            # Workers must stop together, so all go by the first one's figure.
-            estimate = torch.tensor(self._validation.estimate(), device=self.group.device)
-            metrics[self._validation.name] = self.group.first(estimate).item()
+            metrics[self._validation.name] = self._validation.estimate()
             self._schedule.record(self.step, metrics[self._validation.name])
         metrics |= {f"elbo.{name}": value for name, value in terms.items()}
         self.history.append({"step": self.step, **metrics})

@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 
+import numpy as np
 import torch
 
 from mist_dist.corpus.dataset import Dataset
@@ -40,7 +41,7 @@ class Validation:
 
     @torch.no_grad()
     def estimate(self) -> float:
-        """With normalisers from one fixed draw of words, at a cost free of the vocabulary."""
+        """With normalisers from one fixed draw of words. Each worker scores some passages."""
         words, rows = self._subset.words, self._table.fetch(self._subset.words)[0]
         weighted = rows.clone()
         weighted[:, Row.BIAS] += torch.as_tensor(
@@ -49,7 +50,11 @@ class Validation:
         source = replace(
             WordSource.of_rows(words, rows), chunks=WordSource.of_rows(words, weighted).chunks
         )
-        return self.perplexity(predictor(self._network, source, draws=2))
+        group, model = self._table.group, predictor(self._network, source, draws=2)
+        own = np.arange(group.rank, len(self._scored), group.size)
+        total = model.log_chance(self._observed.take(own), self._scored.take(own))
+        return math.exp(-group.sum_array(np.array([total], float))[0] / len(self._scored.words))
 
     def perplexity(self, model: Predictor) -> float:
+        """Under a predictor that reads the whole table, each worker its own share."""
         return math.exp(-model.log_chance(self._observed, self._scored) / len(self._scored.words))

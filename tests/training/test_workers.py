@@ -61,6 +61,20 @@ def test_a_step_on_several_ranks_is_the_step_of_one_process(size):
             assert found == pytest.approx(expected, abs=1e-4)
 
 
+def start_and_perplexity(group):
+    dataset = prepare(InMemory(*trending_corpus(600, length=12)), DataSettings(holdout=0.1))
+    train = TrainSettings(0.1, starts=2, micro_batches=3, precision="float32")
+    trainer = Trainer(dataset, ModelSettings(topics=4), train, group)
+    return after(trainer, 0), trainer._validation.estimate()
+
+
+def test_ranks_share_out_the_start_and_the_validation_and_get_those_of_one_process():
+    start, perplexity = start_and_perplexity(Group())
+    for found in on_ranks(3, start_and_perplexity):  # one of them makes no clustering
+        assert found[0] == pytest.approx(start, abs=1e-3)
+        assert found[1] == pytest.approx(perplexity, rel=1e-4)
+
+
 def test_an_update_on_two_ranks_is_that_of_one_process(tmp_path):
     trainer = trainer_on(Group(), "mixture")
     run_loop(trainer)

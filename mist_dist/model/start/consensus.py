@@ -14,6 +14,7 @@ from mist_dist.model.noise import normal
 from mist_dist.model.start.clusters import Clusters, Evidence
 from mist_dist.model.start.kmeans import improved, kmeans
 from mist_dist.model.subspace import leading_subspace
+from mist_dist.parallel.group import Group
 from mist_dist.threads import side_by_side
 
 BAG_TOKENS, BAG_TOKENS_PER_TOPIC, MOST_BAG_TOKENS = 300_000, 3000, 1_000_000  # of one clustering
@@ -30,6 +31,7 @@ def agreed_members(
     runs: int,
     era_ends: np.ndarray,
     rng: np.random.Generator,
+    group: Group,
 ) -> Tensor:
     """(passages, topics), for a sample in random order in which those with vectors come first."""
     topics, guide = len(guide.centres), guide.on_host()
@@ -49,18 +51,31 @@ def agreed_members(
         drawn = evidence(usable.take(rng.choice(len(usable), bag, replace=False)))
         return Clusters.annealed(drawn, rng).judge(pool)
 
-    members = vote(rng) if runs == 1 else _agreement(vote, runs, guide.named, rng)
+    if runs == 1:
+        members = vote(rng)
+    else:
+        members = _agreement(_votes(vote, runs, (pooled, topics), rng, group), guide.named, rng)
     if pooled == len(sample):
         return members
     rest = evidence(sample.take(np.arange(pooled, len(sample))))
     return torch.cat([members, Clusters(pool, members).judge(rest, FINAL_CONFIDENCE)])
 
 
-def _agreement(
-    vote: Callable[[np.random.Generator], Tensor], runs: int, named: int, rng: np.random.Generator
+def _votes(
+    vote: Callable[[np.random.Generator], Tensor],
+    runs: int,
+    shape: tuple[int, int],
+    rng: np.random.Generator,
+    group: Group,
 ) -> Tensor:
+    """(passages, runs, topics). Each worker makes some of the clusterings."""
+    own = side_by_side(vote, np.array_split(np.array(rng.spawn(runs)), group.size)[group.rank])
+    votes = group.concatenate(np.array([each.numpy() for each in own], "f").reshape(-1, *shape))
+    return torch.from_numpy(votes).transpose(0, 1).contiguous()
+
+
+def _agreement(votes: Tensor, named: int, rng: np.random.Generator) -> Tensor:
     """Clusters of the passages that the votes put together. The `named` ones keep their places."""
-    votes = torch.stack(list(side_by_side(vote, rng.spawn(runs))), 1)
     given, topics = votes[..., :named].mean(1), votes.shape[2]
     votes = votes.flatten(1)
     votes -= votes.mean(0)

@@ -43,7 +43,9 @@ def initialise(network: Network, table: WordTable, dataset: Dataset) -> None:
         guide.mean.copy_(torch.from_numpy(sample.known_vectors()[1].mean(0, np.float64)))
     pairs = GroupWords(sample, groups_of(sample, plan.wording)) if plan.wording else None
     clustered = pairs.thinned(rng) if pairs else sample
-    start = spectral_start(clustered, guide, plan.train.starts or 0, rng, plan.anchored)
+    start = spectral_start(
+        clustered, guide, plan.train.starts or 0, rng, plan.anchored, table.group
+    )
     if pairs:
         guide.set_own(pairs.own(start.members.numpy()))
         table.group.first(guide.own)

@@ -22,6 +22,7 @@ from mist_dist.model.start.incidence import Incidence
 from mist_dist.model.start.kmeans import kmeans
 from mist_dist.model.start.twins import without_twins
 from mist_dist.model.subspace import leading_subspace
+from mist_dist.parallel.group import Group
 
 SMOOTHING = 5  # passages' worth of belief that a word has no preference
 CLUSTERED_PASSAGES = 10_000  # enough to place the centres; the rest only join them
@@ -44,7 +45,12 @@ class Start:
 
 
 def spectral_start(
-    sample: Documents, guide: Guide, runs: int, rng: np.random.Generator, over_time: bool
+    sample: Documents,
+    guide: Guide,
+    runs: int,
+    rng: np.random.Generator,
+    over_time: bool,
+    group: Group,
 ) -> Start:
     """`over_time` takes care that clusters are not eras, and that brief subjects get one."""
     topics, era_ends = len(guide.centres), np.zeros(0)
@@ -77,7 +83,7 @@ def spectral_start(
                 latents, members = timeless
                 era_ends = np.quantile(sample.times, np.arange(1, ERAS) / ERAS)
     if runs:
-        members = agreed_members(sample, guide, runs, era_ends, rng)
+        members = agreed_members(sample, guide, runs, era_ends, rng, group)
     if over_time and not guide.size:  # vectors may part clusters whose words are alike
         members = without_twins(matrix, members, guide.named, rng)
     counts = matrix.to_words(members)

@@ -18,6 +18,7 @@ from mist_dist.model.network import Network
 from mist_dist.model.start.initialise import REACH
 from mist_dist.model.start.spectral import spectral_start
 from mist_dist.model.trajectories import LEVEL
+from mist_dist.parallel.group import Group
 from mist_dist.parallel.table import Row, WordTable
 from mist_dist.settings.model import MOST_TOPICS
 from mist_dist.streams import Stream
@@ -50,7 +51,7 @@ def find_births(base: Fitted, dataset: Dataset, seed: int) -> list[Birth]:
         return []
     sample = dataset.sample(SAMPLE_TOKENS, seed)
     count = min(base.topics + SPARE_CLUSTERS, MOST_CLUSTERS)
-    start = spectral_start(sample, Guide(count), 0, Stream.BIRTHS.generator(seed), False)
+    start = spectral_start(sample, Guide(count), 0, Stream.BIRTHS.generator(seed), False, Group())
     entries = np.ones(len(sample.words)), np.searchsorted(start.words, sample.words), sample.offsets
     counts = (sparse.csr_array(entries).T @ start.members.numpy()).T  # (clusters, words)
     (before, highest), totals = _recent_rates(base, start.words), counts.sum(0)
