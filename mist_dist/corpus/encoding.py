@@ -97,7 +97,7 @@ class Piece:
         )
 
 
-class Reading:
+class Arrivals:
     """New input for a trained model. `overrides` are data settings, such as `text`.
 
     Links are the `links` of an `InMemory` or of the overrides.
@@ -156,7 +156,7 @@ class Reading:
 
 def encode(summary: CorpusSummary, source: Any, **options: Any) -> Iterator[Encoded]:
     """Stream new input under the summary's vocabulary. `options` are those of `Reading`."""
-    reading, tally = Reading(summary, source, **options), Counter[str]()
+    reading, tally = Arrivals(summary, source, **options), Counter[str]()
     for piece in reading.pieces():
         encoded = piece.encoded(summary, reading.links)
         tally += encoded.tally

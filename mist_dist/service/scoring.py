@@ -9,7 +9,7 @@ import torch
 
 from mist_dist import storage
 from mist_dist.corpus.build.tasks import Tasks
-from mist_dist.corpus.encoding import Encoded, Piece, Reading, encode
+from mist_dist.corpus.encoding import Arrivals, Encoded, Piece, encode
 from mist_dist.errors import require
 from mist_dist.service.placing import workers_of
 from mist_dist.service.resources import on_cores
@@ -32,7 +32,7 @@ def scored(
             fitted = Fitted.load(run, torch.device(own.device))
             yield from map(partial(score, fitted), encode(fitted.summary, corpus, **layout))
             return
-        reading, tally = Reading(Fitted.load(run).summary, corpus, **layout), Counter[str]()
+        reading, tally = Arrivals(Fitted.load(run).summary, corpus, **layout), Counter[str]()
         require(reading.links is None, "cluster.workers", "1 with data.links", cluster.workers)
         on_gpu = own.device == "cuda"
         at_once = (own.workers or 1) * (1 if on_gpu else own.threads or 1)

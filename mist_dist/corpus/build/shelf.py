@@ -40,8 +40,8 @@ class Shelved:
         return Shelved(self.url, self.offsets[index : index + 2])
 
     def __getitem__(self, index: int) -> pa.Table:
-        fs, path = storage.resolve(self.url)
-        return pa.ipc.open_stream(fs.cat_file(path, *self.offsets[index : index + 2])).read_all()
+        (fs, path), (start, end) = storage.resolve(self.url), self.offsets[index : index + 2]
+        return pa.ipc.open_stream(fs.cat_file(path, start=start, end=end)).read_all()
 
 
 def write_stream(sink: pa.NativeFile, table: pa.Table) -> pa.NativeFile:
