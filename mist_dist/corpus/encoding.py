@@ -39,7 +39,7 @@ class Encoded:
     times: pa.Array  # as the user gave them; nulls where there are none
     text: Quotable
     encoder: str | None
-    tally: Counter[str]  # of its tokens and rows, for `Reading.check`
+    tally: Counter[str]  # of its tokens and rows, for `Arrivals.check`
 
     @property
     def documents(self) -> Documents:
@@ -155,7 +155,7 @@ class Arrivals:
 
 
 def encode(summary: CorpusSummary, source: Any, **options: Any) -> Iterator[Encoded]:
-    """Stream new input under the summary's vocabulary. `options` are those of `Reading`."""
+    """Stream new input under the summary's vocabulary. `options` are those of `Arrivals`."""
     reading, tally = Arrivals(summary, source, **options), Counter[str]()
     for piece in reading.pieces():
         encoded = piece.encoded(summary, reading.links)
