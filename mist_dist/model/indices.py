@@ -117,6 +117,7 @@ class MicroBatch:
     index: SubsetIndex
     rng: np.random.Generator
     settled: float
+    thorough: bool  # see `Network.moved`
 
     def parts(self, most_tokens: int) -> Iterator[tuple[slice, slice, Slots, TokenIndex]]:
         """Runs of passages with about that many tokens: their passages, tokens and indices."""

@@ -29,6 +29,7 @@ Statistics = dict[str, Tensor]
 # Before they are learnt. Lengths are shares of the span: correlations need more text than words.
 DRIFT_LENGTH, CORRELATION_LENGTH = 0.15, 0.3
 MIXTURE_SPREAD = 0.7  # of η; small, since the Dirichlet already spreads the shares
+QUICK = "topics.weights.mean", "prevalence.weights.mean"
 
 
 class Network(nn.Module):
@@ -67,7 +68,7 @@ class Network(nn.Module):
 
         precision = fastest_precision(plan.train.precision, device)
         self.likelihood = (
-            Mixture(topics, len(timeline.grid), plan.train, precision, plan.anchored)
+            Mixture(plan, precision)
             if settings.likelihood == "mixture"
             else Product(topics, self.words, settings.sharpness, precision)
         )
@@ -97,7 +98,7 @@ class Network(nn.Module):
             documents, slots, subset, subset.runs(np.repeat(groups, documents.lengths)), rng
         )
 
-    def batch(self, drawn: Drawn, settled: float = 1.0) -> MicroBatch:
+    def batch(self, drawn: Drawn, settled: float = 1.0, thorough: bool = True) -> MicroBatch:
         return MicroBatch(
             drawn.documents,
             Slots(drawn.slots, len(self.grid), self.device),
@@ -106,11 +107,14 @@ class Network(nn.Module):
             SubsetIndex(drawn.subset, drawn.runs, self.device),
             drawn.rng,
             settled,
+            thorough,
         )
 
     def objective(self, batch: MicroBatch, rows: Tensor) -> tuple[Tensor, Statistics]:
         """A scalar with the gradient of the batch's share of the data terms, and its statistics."""
-        seen = self._globals(batch, rows, self.wishart(self.grid) if self.wishart else None)
+        with torch.set_grad_enabled(batch.thorough):
+            covariance = self.wishart(self.grid) if self.wishart else None
+        seen = self._globals(batch, rows, covariance)
         fit = self.likelihood.fit(batch, seen)
         prevalence, statistics = self.prevalence.objective(
             seen.expected, fit.shares, batch.tokens.lengths
@@ -122,6 +126,12 @@ class Network(nn.Module):
         if self.guide.size:
             statistics["vectors"] = fit.shares.T @ self.guide.directions(batch.documents)
         return fit.objective + prevalence, statistics
+
+    def moved(self, thorough: bool) -> dict[str, nn.Parameter]:
+        """What a step moves. Kernels, and all that completion fits, wait for a thorough one."""
+        if thorough:
+            return dict(self.named_parameters())
+        return {name: self.get_parameter(name) for name in QUICK}
 
     def empty_statistics(self) -> Statistics:
         grid, topics = len(self.grid), self.plan.model.topics
@@ -136,8 +146,10 @@ class Network(nn.Module):
             shapes["vectors"] = (topics, self.guide.size)
         return {name: torch.zeros(shape, device=self.device) for name, shape in shapes.items()}
 
-    def penalty(self) -> Tensor:
-        """The part of the dense posteriors' KL that has a gradient."""
+    def penalty(self, thorough: bool) -> Tensor:
+        """The part of the dense posteriors' KL that has a gradient in what the step moves."""
+        if not thorough:
+            return self.topics.weights.penalty() + self.prevalence.weights.penalty()
         total = self.topics.penalty() + self.prevalence.weights.penalty()
         return total + self.wishart.weights.penalty() if self.wishart else total
 

@@ -29,6 +29,7 @@ CLUSTERED_WORDS = 45  # in a mean passage. On longer ones, k-means is as stable 
 FOCUS, GUIDED_CELLS = 0.3, 1_000_000  # words × topics
 STRIDES = {2: 100, 4: 400, 8: 1600}  # and the micro-batches that each worker must have in a run
 USUAL_EPOCHS = 3
+PATIENCE = 4  # unless the kernels or an encoder are much of what there is to learn
 THREADED_TOKENS = 5000  # in a micro-batch. With fewer, the interpreter's lock is most of a step
 CALM_TOPICS = 60  # with more, each has few tokens in a step, and the rates are lowered
 FEWEST_TIMES, USUAL_FEWEST_TIMES, MOST_TIMES = 4, 8, 24  # of the default grid
@@ -59,6 +60,7 @@ class Plan:
     guided_words: int = 0  # the commonest, for which the guide keeps what the start found
     wording: str | None = None  # data.wording
     stride: int = 1  # micro-batches that each worker takes in a step, for its threads
+    patience: int = 1  # steps from one thorough step to the next: see `Network.moved`
 
     @property
     def latent_size(self) -> int:
@@ -158,7 +160,8 @@ def make_plan(
     metadata, keywords = plan_metadata(summary, model), keyword_ids(summary, model.keywords)
     guided = min(len(summary.vocabulary), GUIDED_CELLS // model.topics) if model.focus else 0
     evidence = keywords, summary.vector_size, product, guided, wording
-    return Plan(model, train, timeline, metadata, *evidence, stride)
+    plain = not (product or metadata) and model.word_sharing and model.word_kernel == "linear"
+    return Plan(model, train, timeline, metadata, *evidence, stride, PATIENCE if plain else 1)
 
 
 def _starts(summary: CorpusSummary, model: ModelSettings, train: TrainSettings) -> int:

@@ -20,12 +20,13 @@ class DenseOptimizer:
         self.values = nn.utils.parameters_to_vector(named.values()).detach()
         self.gradient, self.rates = torch.zeros_like(self.values), torch.zeros_like(self.values)
         sizes = [parameter.numel() for parameter in named.values()]
-        parts = (flat.split(sizes) for flat in (self.values, self.rates))
-        self.rates_of = {}
-        for (name, parameter), value, rate in zip(named.items(), *parts, strict=True):
+        parts = (flat.split(sizes) for flat in (self.values, self.rates, self.gradient))
+        self.rates_of, self.gradient_of = {}, {}
+        for (name, parameter), value, rate, gradient in zip(named.items(), *parts, strict=True):
             parameter.data = value.view_as(parameter)
             rate.fill_(rate_share(parameter))
             self.rates_of[name] = rate.view_as(parameter)
+            self.gradient_of[name] = gradient.view_as(parameter)
         self.state = {
             "moment": torch.zeros_like(self.values),
             "power": torch.zeros_like(self.values),

@@ -15,7 +15,7 @@ from mist_dist.devices import on_device, upload
 from mist_dist.model.changes.census import Census
 from mist_dist.model.edits import Edits
 from mist_dist.model.indices import Drawn
-from mist_dist.model.network import Network, Statistics
+from mist_dist.model.network import QUICK, Network, Statistics
 from mist_dist.model.plan import Plan, make_plan
 from mist_dist.model.sampling import CHECK_ROUNDS, WordSampler
 from mist_dist.model.start.initialise import initialise
@@ -108,6 +108,8 @@ class Trainer:
         self._rows = RowOptimizer(self.table)
         self._dense = DenseOptimizer(self.network)
         self._past = base and Past(base, self.network, self.table, self._dense, self.summary)
+        for name in self._dense.rates_of.keys() - QUICK:
+            self._dense.rates_of[name] *= plan.patience**0.5  # Adam's steps shrink by as much
         self._statistics = self.network.empty_statistics()
         self._schedule = Schedule.of(steps_per_epoch, plan.train.epochs, plan.stride)
         self._validation = Validation(dataset, self.network, self.table, self.sampler)
@@ -154,7 +156,8 @@ class Trainer:
         self.step += 1
         for name, running in self._statistics.items():
             latest = totals[name] * self._batches.steps_per_epoch
-            latest += self._past.statistics[name] if self._past else 0
+            if self._past:
+                latest += self._past.statistics[name]
             running.lerp_(latest, RECENCY / (self.step + RECENCY - 1))
         apart = max(2, REFRESH_STEPS // self.plan.stride)
         if (self.step - FIRST_REFRESH) % apart == 0 or self.done:
@@ -224,22 +227,20 @@ class Trainer:
         for step in range(self.step + 1, self.step + 1 + self._steps_ahead):
             self._ahead[step] = self._ahead.get(step) or self._draw_later(step)
 
-    def _lane_gradients(self, work: tuple[Drawn, Tensor]) -> tuple[Tensor, Tensor, Statistics]:
-        """Those of a micro-batch's rows and of the flat dense parameters, and its statistics."""
-        drawn, rows = work
-        prior = prior_gradient(rows, self.plan.temperature)
-        batch = self.network.batch(drawn, self._schedule.settled(self.step))
+    def _lane_gradients(self, work: tuple[Drawn, Tensor]) -> tuple[Tensor, Statistics, Statistics]:
+        """Those of a micro-batch's rows and of the dense parameters, and its statistics."""
+        (drawn, rows), thorough = work, self.step % self.plan.patience == 0
+        prior, moved = prior_gradient(rows, self.plan.temperature), self.network.moved(thorough)
+        batch = self.network.batch(drawn, self._schedule.settled(self.step), thorough)
         objective, statistics = self.network.objective(
             batch, rows := rows.detach().requires_grad_()
         )
-        penalty = self.network.penalty() + (self._past.penalty() if self._past else 0)
+        penalty = self.network.penalty(thorough) + (self._past.penalty() if self._past else 0)
         by_row, *by_dense = torch.autograd.grad(
-            objective - self._batch_share * penalty,
-            [rows, *self.network.parameters()],
-            materialize_grads=True,
+            objective - self._batch_share * penalty, [rows, *moved.values()], materialize_grads=True
         )
         by_row.addcmul_(prior, batch.index.weights[:, None], value=self._batch_share)
-        return by_row, torch.cat([each.flatten() for each in by_dense]), statistics
+        return by_row, dict(zip(moved, by_dense, strict=True)), statistics
 
     def _gradients(self, batches: list[Drawn]) -> tuple[Tensor, Tensor, dict[str, Tensor]]:
         """Fetch rows, compute, send row gradients home, and add up the rest over the workers."""
@@ -255,9 +256,9 @@ class Trainer:
         totals = self.network.empty_statistics()
         self._dense.gradient.zero_()
         for _, by_dense, statistics in results:
-            self._dense.gradient += by_dense
-            for name, value in statistics.items():
-                totals[name] += value.detach()
+            found = [*by_dense.values(), *(each.detach() for each in statistics.values())]
+            sums = [self._dense.gradient_of[name] for name in by_dense]
+            torch._foreach_add_(sums + [totals[name] for name in statistics], found)
         gradients = [by_row for by_row, *_ in results]
         gradient = gradients[0] if len(batches) == 1 else torch.cat([rows[:0], *gradients])
         if self._past:
@@ -269,8 +270,8 @@ class Trainer:
         summed = self.group.sum(torch.cat([part.flatten() for part in parts]))
         if not summed.sum().isfinite():
             raise FloatingPointError(f"the loss is not finite at step {self.step + 1}")
-        for part, total in zip(parts, summed.split([part.numel() for part in parts]), strict=True):
-            part.copy_(total.view_as(part))
+        flat = [part.view(-1) for part in parts]
+        torch._foreach_copy_(flat, summed.split(list(map(len, flat))))
         return *self.table.collect(gradient, route, self.plan.micro_batches > 1), totals
 
     def _check(self) -> dict[str, float]:
@@ -278,14 +279,18 @@ class Trainer:
         drawn = self._draw(self.step, self.plan.micro_batches - 1, CHECK_ROUNDS)
         assert drawn, "the last lane is never empty"
         batch, summary = self.network.batch(drawn), self.dataset.summary
-        bound = self.network.bound(batch, self.table.fetch(batch.subset.words)[0], summary.passages)
-        terms = {name: value / summary.tokens for name, value in bound.items()}
+        rows = self.table.fetch(batch.subset.words)[0]
+        bound = partial(self.network.bound, batch, rows, summary.passages)
+        bounded = later(bound) if self.group.device.type == "cpu" else bound
+        # `finish` gives the last perplexity, exactly.
+        perplexity = None if self.done else self._validation.estimate()
+        terms = {name: value / summary.tokens for name, value in bounded().items()}
         divergences = [value for name, value in terms.items() if name != "log_likelihood"]
         elbo = terms["log_likelihood"] - sum(divergences)
         metrics = {"elbo": elbo, "epoch": self.epoch}
-        if not self.done:  # `finish` gives the last perplexity, exactly
-            metrics[self._validation.name] = self._validation.estimate()
-            self._schedule.record(self.step, metrics[self._validation.name])
+        if perplexity is not None:
+            metrics[self._validation.name] = perplexity
+            self._schedule.record(self.step, perplexity)
         metrics |= {f"elbo.{name}": value for name, value in terms.items()}
         self.history.append({"step": self.step, **metrics})
         return metrics

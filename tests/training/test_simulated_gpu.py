@@ -103,6 +103,7 @@ def costs_of_a_step(group):
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="only the simulated device counts")
-def test_a_step_uploads_little_and_seldom_waits():
+def test_a_step_launches_and_uploads_little_and_seldom_waits():
     (costs,) = on_ranks(1, costs_of_a_step)
+    assert costs["launches"] <= 700
     assert costs["syncs"] <= 2 and costs["uploaded_bytes"] <= 16 * 100_000

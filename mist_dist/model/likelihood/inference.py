@@ -132,4 +132,6 @@ def infer(
 
 
 def _normalising(weights: Tensor) -> Tensor:
-    return (weights @ weights.new_ones(weights.shape[1])).add_(1e-30).reciprocal_()
+    """One over each row's sum, which a CPU finds sooner as a product."""
+    totals = weights.sum(1) if weights.is_cuda else weights @ weights.new_ones(weights.shape[1])
+    return totals.add_(1e-30).reciprocal_()

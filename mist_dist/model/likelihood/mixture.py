@@ -17,9 +17,9 @@ from mist_dist.model.likelihood.base import Fit, Globals, Likelihood, gaussian_k
 from mist_dist.model.likelihood.inference import Beliefs, Coupling, Prior, infer, overshoot
 from mist_dist.model.likelihood.softmax import SampledSoftmax
 from mist_dist.model.noise import normal
+from mist_dist.model.plan import Plan
 from mist_dist.model.prevalence.shares import Expected
 from mist_dist.model.words import Feature, exp_
-from mist_dist.settings.model import TrainSettings
 
 FLOOR = 0.01  # this share of the prior is spread evenly, so that no topic is switched off for good
 LEAST_CONCENTRATION = 0.5  # below this, a few words would decide a document's shares outright
@@ -48,14 +48,13 @@ class Mixture(Likelihood):
     evidence: float
     skew: float
 
-    def __init__(
-        self, topics: int, grid: int, train: TrainSettings, precision: torch.dtype, anchored: bool
-    ) -> None:
-        super().__init__(topics, precision)
-        self.sweeps, self.overshoot = train.sweeps, train.overshoot
-        self.evidence, self.skew = ANCHORED_COMPLETION if anchored else COMPLETION
+    def __init__(self, plan: Plan, precision: torch.dtype) -> None:
+        super().__init__(topics := plan.model.topics, precision)
+        self.sweeps, self.overshoot = plan.train.sweeps, plan.train.overshoot
+        self.evidence, self.skew = ANCHORED_COMPLETION if plan.anchored else COMPLETION
+        self._completed_tokens = COMPLETION_TOKENS * plan.patience**0.5
         self.raw_concentration = nn.Parameter(torch.tensor(0.0))
-        self.register_buffer("basis", torch.eye(topics).repeat(grid, 1, 1))
+        self.register_buffer("basis", torch.eye(topics).repeat(len(plan.timeline.grid), 1, 1))
 
     def dirichlet(self, logits: Tensor) -> Tensor:
         """A · softmax(μ), for prevalence logits m."""
@@ -79,7 +78,9 @@ class Mixture(Likelihood):
         softmax = self._softmax(batch, seen)
         bridged = self.bridged(seen.expected)
         coupling = None if seen.covariance is None else Coupling(seen.covariance, self.basis)
-        completion = self._completion(batch, softmax, bridged, seen.expected.sites, coupling)
+        completion: Tensor | float = 0
+        if batch.thorough:
+            completion = self._completion(batch, softmax, bridged, seen.expected.sites, coupling)
         base = seen.expected.of_documents(TRAINING_CONCENTRATION * bridged.detach())
         strength = seen.anchors.mean_strength if seen.anchors else 0
         # Overshooting exaggerates the commonest topics, so inference converges as a run ends.
@@ -121,7 +122,7 @@ class Mixture(Likelihood):
         with its own count left out, rewards a prior that is far too confident.
         """
         documents, device, count = batch.documents, bridged.device, len(batch.documents.words)
-        stride = min(math.ceil(count / COMPLETION_TOKENS), len(documents))
+        stride = min(math.ceil(count / self._completed_tokens), len(documents))
         chosen = np.arange(batch.rng.integers(stride), len(documents), stride)
         lengths = documents.lengths[chosen]
         tokens = ragged.positions(documents.offsets[chosen], lengths)

@@ -66,6 +66,7 @@ def update_plan(
         train=train,
         timeline=timeline,
         stride=1,
+        patience=1,
         guided_words=max(old.guided_words, usual.guided_words),
     )
 
