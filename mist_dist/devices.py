@@ -9,6 +9,13 @@ from torch import Tensor
 
 from mist_dist.threads import side_by_side
 
+CACHED_CELLS = 1_600_000  # that a CPU works on at once, so that they stay in its cache
+
+
+def rows_at_once(columns: int, device: torch.device) -> int:
+    """Of a matrix that is passed over several times. A GPU is fastest with all of them."""
+    return 2**40 if device.type == "cuda" else max(1, CACHED_CELLS // columns)
+
 
 def fastest_precision(setting: str, device: torch.device) -> torch.dtype:
     """`auto` is bfloat16 only where there are instructions for it; emulated, it is far slower."""

@@ -100,7 +100,14 @@ class SubsetIndex:
         self.order, self.runs = upload_index(subset.order, device), upload_index(runs, device)
         self.sorted_places = upload_index(subset.sorted_places, device)
         self.places = torch.empty_like(self.order).scatter_(0, self.order, self.sorted_places)
-        self.weights = upload(subset.weights, device)
+        self.weights, self._bounds = upload(subset.weights, device), runs
+
+    def parts(self, most_runs: int) -> Iterator[tuple[slice, slice, Tensor]]:
+        """Some runs at a time: their places, their tokens', and their starts among those."""
+        for first in range(0, len(self._bounds), most_runs):
+            own, after = slice(first, first + most_runs), self._bounds[first + most_runs :]
+            span = slice(self._bounds[first], after[0] if len(after) else None)
+            yield own, span, self.runs[own] - span.start if first else self.runs[own]
 
 
 @dataclass(frozen=True)

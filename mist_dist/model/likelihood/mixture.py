@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from mist_dist.corpus import ragged
 from mist_dist.corpus.documents import Documents
-from mist_dist.devices import take_rows, upload_index
+from mist_dist.devices import rows_at_once, take_rows, upload, upload_index
 from mist_dist.gp.bridge import dirichlet_to_gaussian, gaussian_to_dirichlet
 from mist_dist.model.indices import MicroBatch, TokenIndex
 from mist_dist.model.likelihood.base import Fit, Globals, Likelihood, gaussian_kl, normaliser_bound
@@ -34,7 +34,6 @@ COMPLETION_TOKENS = 4000  # of a micro-batch, on which A and Σ are fitted: they
 # come in phrases; and the power of a uniform draw that gives the share shown, of up to a half.
 COMPLETION, ANCHORED_COMPLETION = (1, 2), (0.8, 0.5)
 FEW_WORDS = 3  # the fewest, on average, from which the rest of a passage is predicted there
-CACHED_CELLS = 1_600_000  # tokens × topics that a CPU sweeps at once, so that they stay in cache
 
 
 class Mixture(Likelihood):
@@ -89,8 +88,8 @@ class Mixture(Likelihood):
         assigning, guide = _assigning(softmax, batch, seen), seen.guide
         assert guide is not None
         base = guide.leaning(base, batch.documents, batch.tokens)
-        found, cells = [], 2**40 if base.is_cuda else CACHED_CELLS
-        for passages, span, slots, tokens in batch.parts(cells // base.shape[1]):
+        found, shape = [], (len(batch.documents.words), base.shape[1])
+        for passages, span, slots, tokens in batch.parts(rows_at_once(shape[1], base.device)):
             chances = assigning(span)
             if guide.named or guide.wording:
                 guide.steer(chances, batch.documents.take(np.arange(len(base))[passages]))
@@ -100,8 +99,11 @@ class Mixture(Likelihood):
             own = beliefs.counts
             if guide.wording or (strength > FIRM and batch.settled > REASSIGN_FROM):
                 beliefs = beliefs.under(softmax.token_chances(span).div_(chances), tokens)
-            found.append((beliefs.weights, beliefs.scales, beliefs.counts, own))
-        weights, scales, assigned, own = (
+            if (weights := beliefs.weights).shape != shape:
+                weights = self.workspace.matrix(*shape, base.device, exact=True)
+                weights[span] = beliefs.weights
+            found.append((beliefs.scales, beliefs.counts, own))
+        scales, assigned, own = (
             found[0] if len(found) == 1 else map(torch.cat, zip(*found, strict=True))
         )
         counts = batch.slots.total(assigned)
@@ -149,45 +151,46 @@ class Mixture(Likelihood):
 
     def bound(self, batch: MicroBatch, seen: Globals) -> tuple[Tensor, Tensor]:
         """θ is integrated exactly. The words' topics and η are drawn from their posteriors."""
-        softmax, tokens = self._softmax(batch, seen), batch.tokens
+        softmax = self._softmax(batch, seen)
         logits = seen.prevalence.draw(seen.expected, batch.rng, 1)[0]
         base = seen.expected.of_documents(self.dirichlet(logits))
         coupling = None if seen.covariance is None else Coupling(seen.covariance, self.basis)
-        prior = Prior.start(base, batch.slots, coupling)
-        beliefs = infer(softmax.token_chances(), tokens, prior, SCORING_SWEEPS)
-
-        chances = beliefs.weights * beliefs.scales[:, None]
-        level = torch.as_tensor(batch.rng.random((len(chances), 1), np.float32), device=base.device)
-        topics = (chances.cumsum(1)[:, :-1] < level).sum(1)
-        slots = tokens.spread(batch.slots.index)
-        features = seen.features[batch.index.places]
-        embedded, bias = features[:, Feature.EMBEDDING], features[:, Feature.BIAS]
-        means = (embedded * seen.directions[slots, topics]).sum(1) + bias
         normalisers = normaliser_bound(
             softmax.log_normalisers(), softmax.log_normalisers(batch.subset.check_weights)
         )
-        words = (means - normalisers[slots - batch.slots.index[0], topics]).sum()
+        words, divergence = base.new_zeros(()), base.new_zeros(())
+        for passages, span, slots, tokens in batch.parts(rows_at_once(base.shape[1], base.device)):
+            prior = Prior.start(base[passages], slots, coupling)
+            beliefs = infer(softmax.token_chances(span), tokens, prior, SCORING_SWEEPS)
+            chances = beliefs.weights * beliefs.scales[:, None]
+            level = upload(batch.rng.random((len(chances), 1), np.float32), base.device)
+            topics = torch.searchsorted(chances.cumsum(1), level)[:, 0].clamp(max=base.shape[1] - 1)
+            at, features = tokens.spread(slots.index), seen.features[batch.index.places[span]]
+            embedded, bias = features[:, Feature.EMBEDDING], features[:, Feature.BIAS]
+            means = (embedded * seen.directions[at, topics]).sum(1) + bias
+            words += (means - normalisers[at - batch.slots.index[0], topics]).sum()
 
-        alpha, kl = self._draw_logits(beliefs, batch, seen.covariance)
-        counts = tokens.look_up(torch.eye(base.shape[1], device=base.device), topics)
-        strength = alpha.sum(1, keepdim=True)
-        assigned = ((alpha + counts).lgamma() - alpha.lgamma()).sum()
-        assigned += (strength.lgamma() - (strength + tokens.lengths).lgamma()).sum()
-        return words, kl + chances.gather(1, topics[:, None]).log().sum() - assigned
+            alpha, kl = self._draw_logits(beliefs, batch.rng, seen.covariance)
+            counts = tokens.look_up(torch.eye(base.shape[1], device=base.device), topics)
+            strength = alpha.sum(1, keepdim=True)
+            assigned = ((alpha + counts).lgamma() - alpha.lgamma()).sum()
+            assigned += (strength.lgamma() - (strength + tokens.lengths).lgamma()).sum()
+            divergence += kl + chances.gather(1, topics[:, None]).log().sum() - assigned
+        return words, divergence
 
     def _draw_logits(
-        self, beliefs: Beliefs, batch: MicroBatch, covariance: Tensor | None
+        self, beliefs: Beliefs, rng: np.random.Generator, covariance: Tensor | None
     ) -> tuple[Tensor, Tensor]:
         """The Dirichlet parameters at a draw of η from its Laplace posterior, and that KL."""
         prior = beliefs.prior.updated(beliefs.counts)
         if covariance is None or prior.coupling is None or prior.shift is None:
             return prior.base, prior.base.new_zeros(())
         curvature = beliefs.counts.clamp(max=1).mean(1, keepdim=True)
-        precision = prior.coupling.variances[batch.slots.index].reciprocal() + curvature
-        shift = prior.shift + precision.rsqrt() * normal(batch.rng, precision)
-        deviation = batch.slots.apply(shift, prior.coupling.back)
+        precision = prior.coupling.variances[prior.slots.index].reciprocal() + curvature
+        shift = prior.shift + precision.rsqrt() * normal(rng, precision)
+        deviation = prior.slots.apply(shift, prior.coupling.back)
         alpha = prior.base.sum(1, keepdim=True) * (prior.base.log() + deviation).softmax(1)
-        return alpha + 1e-30, gaussian_kl(deviation, -precision.log() / 2, batch.slots, covariance)
+        return alpha + 1e-30, gaussian_kl(deviation, -precision.log() / 2, prior.slots, covariance)
 
     def _softmax(self, batch: MicroBatch, seen: Globals) -> SampledSoftmax:
         """Over the grid times from the batch's first on, since an update needs no earlier ones."""

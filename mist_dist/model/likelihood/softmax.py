@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag, pad
 
-from mist_dist.devices import upload
+from mist_dist.devices import rows_at_once, upload
 from mist_dist.model.indices import SubsetIndex
 from mist_dist.model.words import Feature, Wide
 
@@ -28,19 +28,21 @@ class Workspace:
         self.release()
 
     def release(self) -> None:
-        self._memory: dict[int, Tensor] = {}
+        self._memory: dict[tuple[int, bool], Tensor] = {}
 
     def spare_rows(self, rows: int, device: torch.device) -> int:
         """Rows to add so that sizes recur. A CPU compiles each new size of bfloat16 product."""
         compiled = device.type == "cpu" and self.precision == torch.bfloat16
         return -rows % (1 << max(0, rows.bit_length() - SIZE_BITS)) if compiled else 0
 
-    def matrix(self, rows: int, columns: int, device: torch.device) -> Tensor:
-        thread, size = threading.get_ident(), rows * columns
-        if len(self._memory.get(thread, ())) < size:
-            self._memory.pop(thread, None)
-            self._memory[thread] = torch.empty(size * 9 // 8, dtype=self.precision, device=device)
-        return self._memory[thread][:size].view(rows, columns)
+    def matrix(self, rows: int, columns: int, device: torch.device, exact: bool = False) -> Tensor:
+        """A thread has one in the workspace's precision, and an `exact` one in float32."""
+        key, size = (threading.get_ident(), exact), rows * columns
+        if len(self._memory.get(key, ())) < size:
+            self._memory.pop(key, None)
+            kind = torch.float32 if exact else self.precision
+            self._memory[key] = torch.empty(size * 9 // 8, dtype=kind, device=device)
+        return self._memory[key][:size].view(rows, columns)
 
 
 class SampledSoftmax:
@@ -123,14 +125,17 @@ class SampledSoftmax:
             by_variance = (self._mass @ right[:, Wide.EXPOSURE, None].contiguous())[:, 0]
             by_exposure = (left[:, Feature.HALF_VARIANCE].contiguous()[None] @ self._mass)[0]
 
-            order, runs, cells = self._subset.order, self._subset.runs, self._own_cells
-            shares = scales.index_select(0, order)
+            shares = scales.index_select(0, self._subset.order)
             shares /= weights.index_select(0, self._subset.sorted_places)
-            seen = embedding_bag(order, beliefs, runs, mode="sum", per_sample_weights=shares)
-            pushes = push.index_select(0, self._token_groups.index_select(0, self._firsts))
-            residual = self._cells.index_select(0, cells).float()
-            residual.addcdiv_(seen, pushes, value=-1)
-            self._cells.index_copy_(0, cells, residual.to(self._mass))
+            for own, span, starts in self._subset.parts(rows_at_once(self._members, self._device)):
+                order, cells = self._subset.order[span], self._own_cells[own]
+                seen = embedding_bag(
+                    order, beliefs, starts, mode="sum", per_sample_weights=shares[span]
+                )
+                pushes = push.index_select(0, self._token_groups.index_select(0, self._firsts[own]))
+                residual = self._cells.index_select(0, cells).float()
+                residual.addcdiv_(seen, pushes, value=-1)
+                self._cells.index_copy_(0, cells, residual.to(self._mass))
 
             by_feature, by_direction = (self._mass @ right).float(), (left.T @ self._mass).T.float()
             by_feature[:, Feature.HALF_VARIANCE] = by_variance

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from mist_dist.corpus.documents import Documents
 from mist_dist.corpus.ragged import sort_into_runs
-from mist_dist.devices import on_device, upload_index
+from mist_dist.devices import on_device, rows_at_once, upload_index
 from mist_dist.model.indices import Slots
 from mist_dist.model.network import Network
 from mist_dist.model.timeline import grid_positions
@@ -74,7 +74,8 @@ class Predictor:
     def _chunks(self, passages: Documents) -> list[np.ndarray]:
         """The positions of the passages, in order of time."""
         order = np.argsort(passages.times, kind="stable")
-        limit = self.chunk_tokens * (25 if self.device.type == "cuda" else 1)
+        cached = rows_at_once(self.directions.shape[1], self.device)
+        limit = min(cached, self.chunk_tokens * (25 if self.device.type == "cuda" else 1))
         work = (passages.lengths[order] + 1).cumsum() // limit
         return np.split(order, np.flatnonzero(np.diff(work)) + 1) if len(order) else []
 
