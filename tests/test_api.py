@@ -99,8 +99,8 @@ def test_a_fitted_model_can_go_to_another_process(model):
 def test_dates_go_in_and_dates_come_out():
     days = np.datetime64("1601-01-31") + np.rint((TIMES - 2000) * 6).astype(int)
     model = Mist(4, epochs=1).fit(pd.DataFrame({"Text": DOCUMENTS, "Time": days.tolist()}))
-    months = pd.to_datetime(model.trends(by="month").time)
-    assert sorted(set(months.dt.strftime("%Y-%m"))) == [f"1601-0{month}" for month in range(1, 6)]
+    months = {f"{day:%Y-%m}" for day in model.trends(by="month").time}
+    assert sorted(months) == [f"1601-0{month}" for month in range(1, 6)]
     assert set(model.topic_words(at="March 2, 1601").time) == {date(1601, 3, 2)}
     assert "from 1601-01-31 to 1601-05-31" in model.describe()
 

@@ -18,6 +18,7 @@ from scipy.special import softmax
 
 from mist_dist.model.changes.arrays import Arrays
 from mist_dist.model.changes.census import Census, Periods
+from mist_dist.model.changes.order import moves
 from mist_dist.model.changes.segments import piece_starts
 from mist_dist.model.changes.smoother import Roughness, Series
 from mist_dist.model.edits import Shown
@@ -34,6 +35,7 @@ LEAST_SHARE = 1e-6
 DAYS_APART = 4 / 365  # in years: periods closer than this may be single batches
 BATCHED = 2  # the design effect from which documents are taken to come in batches
 WINDOW_DOCUMENTS = 60  # independent documents' worth, over which batches are then averaged
+FEW_DOCUMENTS, SHUFFLED_PERIODS = 16, range(30, 600)  # where `order` must confirm a trend
 UNSEEN_REACH = 0.2  # of the span: this far from all documents, half of what is known is lost
 UNSEEN_CHANGE = 0.1  # of √share, by which even a flat topic may have moved far from them
 
@@ -105,6 +107,8 @@ def fit_trend(census: Census, in_years: bool) -> Trend:
         sums, read = _unbatched(sums, read, dispersion)
 
     shares, variance = _smoothed((clock - clock[0]) / (np.ptp(clock) or 1), sums, read, dispersion)
+    if np.median(documents) <= FEW_DOCUMENTS and len(times) in SHUFFLED_PERIODS:
+        shares = np.where(moves(sums, read), shares, sums.sum(0) / read.sum()).clip(LEAST_SHARE)
     shares /= shares.sum(1, keepdims=True)
     small = shares.astype(np.float32), np.sqrt(variance).astype(np.float32)
     return Trend(times, first, last, documents, np.ptp(clock), *small)

@@ -100,3 +100,20 @@ def test_dispersion_is_the_dirichlets_whatever_the_trend():
     rng = np.random.default_rng(0)
     shares = np.array([rng.dirichlet(3 * mean) for mean in np.repeat(SHAPES["waves"], 10, 0)])
     assert dispersion_of(shares) == pytest.approx(1 / (1 + 3), rel=0.06)
+
+
+def lone_documents(seed, burst=None):
+    """The trend of 240 long documents, one in a period, most of which have a few topics."""
+    shares = np.random.default_rng(seed).dirichlet(np.full(20, 0.1), 240)
+    if burst:
+        shares[burst] = 0.2 * shares[burst] + 0.8 * np.eye(20)[0]
+    times, ones = np.arange(240.0), np.ones(240)
+    census = Census(times, times, ones.astype(int), ones, shares, dispersion_of(shares))
+    return fit_trend(census, in_years=False).shares
+
+
+def test_lone_documents_show_a_burst_and_seldom_a_chance_meeting():
+    swings = [np.ptp(lone_documents(seed), axis=0).max() for seed in range(20)]
+    assert sum(swing > 0.02 for swing in swings) <= 2
+    shown = lone_documents(0, slice(100, 105))[:, 0]
+    assert shown[102] > 0.3 > 0.1 > shown[[90, 115]].max()
