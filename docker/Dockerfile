@@ -2,7 +2,7 @@
 #   docker build -f docker/Dockerfile --target cpu -t mist-dist:cpu .
 #   docker build -f docker/Dockerfile --target cuda -t mist-dist:cuda .
 
-FROM python:3.11-slim-bookworm AS base
+FROM python:3.14-slim-trixie AS base
 # KubeRay's health checks call wget.
 RUN apt-get update \
     && apt-get install -y --no-install-recommends wget \
@@ -25,9 +25,9 @@ RUN pip wheel --no-deps --wheel-dir /wheels /src
 
 FROM base AS cuda
 # PyPI's torch brings its own CUDA and NCCL libraries; the container runtime adds the driver.
-# This release is built for CUDA 13.0, which needs NVIDIA's driver 580 or later on the host.
+# This release is built for CUDA 13.2, which needs NVIDIA's driver 580 or later on the host.
 ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility
-RUN pip install torch==2.13.0
+RUN pip install torch==2.16.0
 RUN --mount=from=package,source=/wheels,target=/wheels pip install /wheels/*.whl "ray==2.61.0"
 COPY jobs /opt/mist/jobs
 USER mist
@@ -35,7 +35,7 @@ WORKDIR /home/mist
 CMD ["mist", "--help"]
 
 FROM base AS cpu
-RUN pip install --index-url https://download.pytorch.org/whl/cpu torch==2.13.0
+RUN pip install --index-url https://download.pytorch.org/whl/cpu torch==2.16.0
 RUN --mount=from=package,source=/wheels,target=/wheels pip install /wheels/*.whl "ray==2.61.0"
 COPY jobs /opt/mist/jobs
 USER mist

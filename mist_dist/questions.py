@@ -210,7 +210,7 @@ class Questions:
         return overview.describe(self._model)
 
     @property
-    def plots(self) -> "Plots":
+    def plots(self) -> Plots:
         """The report's figures, as in `model.plots.trends().show()`."""
         from mist_dist.report.plots.figures import Plots
 

@@ -13,12 +13,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import chain, islice
-from typing import TypeVar
 
 MOST_THREADS = 8  # for a machine's workers together
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 _pool: ContextVar[tuple[ThreadPoolExecutor, int] | None] = ContextVar("pool", default=None)
 
 
@@ -48,7 +45,9 @@ def using(count: int) -> Iterator[None]:
             pool.shutdown(cancel_futures=True)
 
 
-def side_by_side(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def side_by_side[Item, Result](
+    function: Callable[[Item], Result], items: Iterable[Item]
+) -> Iterator[Result]:
     """`map`, a few items ahead. Gradients are on in the other threads, whatever they are here."""
     shared, items = _pool.get(), iter(items)
     first = list(islice(items, 2 if shared else 0))
@@ -64,7 +63,7 @@ def side_by_side(function: Callable[[Item], Result], items: Iterable[Item]) -> I
         yield running.popleft().result()
 
 
-def later(work: Callable[[], Result]) -> Callable[[], Result]:
+def later[Result](work: Callable[[], Result]) -> Callable[[], Result]:
     """A way to get the result of `work`, which begins now if there is a thread for it."""
     shared = _pool.get()
     return shared[0].submit(work).result if shared else work

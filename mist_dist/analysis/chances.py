@@ -32,12 +32,14 @@ class TopicsAt:
     @staticmethod
     def of(
         fitted: Fitted, places: np.ndarray | int, times: np.ndarray, group: int | None = None
-    ) -> "TopicsAt":
+    ) -> TopicsAt:
         """A cell for each pair, once `places` and `times` have been broadcast and flattened."""
         flat, times = (each.ravel() for each in np.broadcast_arrays(places, times))
         cells, topics = np.nonzero(fitted.shown.members.T[flat])
         distinct, when = np.unique(times[cells], return_inverse=True)
-        directions = fitted.network.topic_directions(distinct)[when, topics]
+        directions = fitted.network.topic_directions(distinct)[
+            torch.from_numpy(when), torch.from_numpy(topics)
+        ]
         if fitted.network.plan.cautious:  # or long training would put rare words first
             directions[:, Wide.EXPOSURE] *= -1
         weights = np.ones(len(cells))
@@ -50,14 +52,14 @@ class TopicsAt:
     def __len__(self) -> int:
         return int(self.cells[-1]) + 1
 
-    def take(self, cells: np.ndarray) -> "TopicsAt":
+    def take(self, cells: np.ndarray) -> TopicsAt:
         """Some ascending cells, once they are normalised."""
         assert self.normalisers is not None
         rows = np.flatnonzero(np.isin(self.cells, cells))
         arrays = {name: getattr(self, name)[rows] for name in ROW_FIELDS}
         return replace(self, cells=np.searchsorted(cells, self.cells[rows]), **arrays)
 
-    def normalised(self) -> "TopicsAt":
+    def normalised(self) -> TopicsAt:
         """After a pass over the word table, its logits are log chances."""
         if self.normalisers is not None:
             return self
@@ -89,7 +91,7 @@ class TopicsAt:
         totals = chances.new_zeros(len(self), chances.shape[1])
         return add_rows_(totals, cells, chances * self.weights[:, None])
 
-    def comparable(self) -> "TopicsAt":
+    def comparable(self) -> TopicsAt:
         """Ready for `logits`, with a pass over the table only if something was merged."""
         return self if len(self) == len(self.cells) else self.normalised()
 

@@ -19,7 +19,7 @@ from mist_dist.streams import repeatable
 from mist_dist.training.fitted import Fitted
 
 # The log chance, the scored tokens, the rows, the passages, and those that hold each pair of words.
-Counts = tuple[Any, ...]
+type Counts = tuple[Any, ...]
 
 
 def evaluate(fitted: Fitted, corpus: Iterable[Documents]) -> dict[str, float]:
@@ -41,7 +41,7 @@ class Judge:
     top: np.ndarray  # (times, topics, 25) word ids
 
     @staticmethod
-    def of(fitted: Fitted) -> "Judge":
+    def of(fitted: Fitted) -> Judge:
         times = fitted.quantile_times(0.25, 0.5, 0.75)[:, None]
         top = leading_words(TopicsAt.of(fitted, np.arange(fitted.topics), times), 25, READABLE)[0]
         return Judge(top.reshape(len(times), fitted.topics, -1))
@@ -62,7 +62,7 @@ class Judge:
     def verdict(self, parts: Iterable[Counts]) -> dict[str, float]:
         none = 0, 0, 0, 0, 0
         log_chance, tokens, rows, passages, joint = reduce(
-            lambda a, b: tuple(map(add, a, b)), parts, none
+            lambda a, b: tuple(map(add, a, b, strict=True)), parts, none
         )
         if tokens == 0:
             raise InputError(

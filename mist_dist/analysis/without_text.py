@@ -61,7 +61,7 @@ def _bands(fitted: Fitted, documents: Documents, level: float) -> Tensor:
         times = fitted.quantile_times(*UNDATED_LEVELS)
         copies = documents.take(np.repeat(undated, len(times)))
         copies = replace(copies, times=np.tile(times, len(undated)))
-        bands[:, undated] = expected_shares(fitted, copies, level, len(times))
+        bands[:, undated.tolist()] = expected_shares(fitted, copies, level, len(times))
     return bands
 
 

@@ -220,7 +220,7 @@ def evaluate(args: Namespace) -> None:
     layout, cluster = _layout(args, "cluster."), load_settings(None, args.settings).cluster
     judge = Judge.of(_fitted(args.run))
 
-    def count(fitted: "Fitted", encoded: "Encoded") -> Any:
+    def count(fitted: Fitted, encoded: Encoded) -> Any:
         return judge.counts(fitted, encoded.documents)
 
     print(json.dumps(judge.verdict(scored(args.run, args.corpus, count, cluster, layout))))
@@ -246,13 +246,13 @@ def _keys(args: Namespace) -> list[str]:
     return [override.partition("=")[0] for override in args.settings]
 
 
-def _fitted(run: str) -> "Fitted":
+def _fitted(run: str) -> Fitted:
     from mist_dist.training.fitted import Fitted
 
     return Fitted.load(run)
 
 
-def _answer(args: Namespace, question: Callable[..., "pd.DataFrame"], *details: Any) -> None:
+def _answer(args: Namespace, question: Callable[..., pd.DataFrame], *details: Any) -> None:
     output.check_destination(args.out)
     output.emit(question(_fitted(args.run), *details), args.out)
 

@@ -34,7 +34,7 @@ def to_arrow(values: Any, chunked: bool = False) -> pa.Array:
     if not isinstance(values, pa.Array | pa.ChunkedArray):
         try:
             values = pa.array(values, from_pandas=True) if _one_kind(values) else _spell(values)
-        except (pa.ArrowException, OverflowError, TypeError, UnicodeError):
+        except pa.ArrowException, OverflowError, TypeError, UnicodeError:
             values = _spell(values)
     if isinstance(values, pa.ChunkedArray) and not chunked:
         values = values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()

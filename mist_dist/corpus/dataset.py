@@ -62,7 +62,7 @@ class Dataset:
         )
 
     @staticmethod
-    def open(url: storage.Url) -> "Dataset":
+    def open(url: storage.Url) -> Dataset:
         """Open a stored dataset.
 
         Args:
@@ -116,7 +116,7 @@ class Dataset:
         random = Stream.DRAWN_SAMPLE.generator(seed)
         wanted = max(1, int(np.ceil(tokens * self.summary.passages / self.summary.tokens)))
         parts = []
-        for index in random.permutation(len(self._blocks)):
+        for index in random.permutation(len(self._blocks)).tolist():
             block = self.block(index)
             parts.append(block.take(random.choice(len(block), min(wanted, len(block)), False)))
             wanted -= len(parts[-1])
@@ -145,7 +145,7 @@ def fingerprint(summary: CorpusSummary, validation: Documents, digests: list[str
     return state.hexdigest()[:32]
 
 
-def _hash_text(state: "hashlib._Hash", text: pa.Array) -> None:
+def _hash_text(state: hashlib._Hash, text: pa.Array) -> None:
     data, offsets = text_bytes(text.fill_null(""))
     state.update(offsets.data)
     state.update(data.data)

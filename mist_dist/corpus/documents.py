@@ -45,21 +45,21 @@ class Documents:
         )
         return places, values.reshape(len(places), len(values) // max(1, len(places)))
 
-    def with_vectors(self, places: np.ndarray, vectors: pa.Array) -> "Documents":
+    def with_vectors(self, places: np.ndarray, vectors: pa.Array) -> Documents:
         """The same documents, of which those at `places` now have these vectors."""
         order = np.arange(len(self))
         order[places] = len(self) + np.arange(len(places))
         old = self.vectors or pa.nulls(len(self), VECTORS)
         return replace(self, vectors=pa.concat_arrays([old, vectors]).take(order))
 
-    def take(self, chosen: np.ndarray) -> "Documents":
+    def take(self, chosen: np.ndarray) -> Documents:
         """The documents at the `chosen` positions, in that order."""
         starts = self.offsets[:-1][chosen]
         lengths = self.offsets[1:][chosen] - starts
         words = self.words.take(positions(starts, lengths))
         return self._regroup(words, offsets_of(lengths), chosen)
 
-    def keep(self, kept: np.ndarray) -> "Documents":
+    def keep(self, kept: np.ndarray) -> Documents:
         """The documents marked in the (documents,) mask `kept`."""
         if kept.all():
             return self
@@ -67,16 +67,16 @@ class Documents:
         words = self.words[np.repeat(kept, self.lengths)]
         return self._regroup(words, offsets_of(self.lengths[chosen]), chosen)
 
-    def keep_tokens(self, kept: np.ndarray) -> "Documents":
+    def keep_tokens(self, kept: np.ndarray) -> Documents:
         """The same documents with only the tokens marked in the (tokens,) mask `kept`."""
         offsets = offsets_of(kept)[self.offsets]
         return replace(self, words=self.words[kept], offsets=offsets)
 
-    def without_words(self) -> "Documents":
+    def without_words(self) -> Documents:
         """Nor vectors, from which words can be guessed."""
         return replace(self, words=self.words[:0], offsets=0 * self.offsets, vectors=None)
 
-    def cut(self, passage: int) -> tuple["Documents", np.ndarray]:
+    def cut(self, passage: int) -> tuple[Documents, np.ndarray]:
         """Cut n tokens into max(1, n // passage) near-equal passages; 0 cuts nothing.
 
         Returns the passages in order, and for each the position of its document.
@@ -91,12 +91,12 @@ class Documents:
         return self._regroup(self.words, np.append(starts, len(self.words)), owners), owners
 
     @staticmethod
-    def wordless(times: np.ndarray) -> "Documents":
+    def wordless(times: np.ndarray) -> Documents:
         offsets = np.zeros(len(times) + 1, np.int64)
         return Documents(np.zeros(0, np.int32), offsets, times, np.arange(len(times)))
 
     @staticmethod
-    def concat(parts: Sequence["Documents"]) -> "Documents":
+    def concat(parts: Sequence[Documents]) -> Documents:
         """One or more batches, end to end."""
         if len(parts) == 1:
             return parts[0]
@@ -126,7 +126,7 @@ class Documents:
         return pa.table(columns)
 
     @staticmethod
-    def from_table(table: pa.Table) -> "Documents":
+    def from_table(table: pa.Table) -> Documents:
         words, offsets = from_lists(table["words"])
         metadata = None
         if "metadata" in table.column_names:
@@ -137,7 +137,7 @@ class Documents:
             vectors = table["vector"].combine_chunks().cast(VECTORS)
         return Documents(np.array(words), offsets, times, sources, metadata, vectors)
 
-    def _regroup(self, words: np.ndarray, offsets: np.ndarray, origins: np.ndarray) -> "Documents":
+    def _regroup(self, words: np.ndarray, offsets: np.ndarray, origins: np.ndarray) -> Documents:
         """New documents, each with the time, source and so on of the one at `origins`."""
         metadata = None if self.metadata is None else self.metadata.take(origins)
         vectors = None if self.vectors is None else self.vectors.take(origins)

@@ -42,7 +42,7 @@ class Quotable:
             joined = pc.binary_join(to_lists(self.words.take(own.words), own.offsets), " ")
             spans = np.zeros((2, len(own)), int)
             return _excerpts(joined, np.arange(len(own)), spans, characters)
-        starts = np.append(self.starts, 0)[passages.offsets]
+        starts = np.pad(self.starts, (0, 1))[passages.offsets]
         starts[np.append(first_of_run(owners), True)] = 0
         return _excerpts(self.texts, owners[chosen], starts[[chosen, chosen + 1]], characters)
 

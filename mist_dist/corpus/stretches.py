@@ -17,7 +17,7 @@ class Stretches:
     ends: list[float]
 
     @staticmethod
-    def of(times: np.ndarray, weights: np.ndarray | None = None) -> "Stretches":
+    def of(times: np.ndarray, weights: np.ndarray | None = None) -> Stretches:
         """For any times, each with its number of documents."""
         distinct, places = np.unique(times, return_inverse=True)
         gaps = np.diff(distinct)

@@ -102,10 +102,10 @@ class CorpusSummary:
             documents = replace(documents, metadata=blank)
         return documents.without_words()
 
-    def with_table(self, name: str, table: pa.Table) -> "CorpusSummary":
+    def with_table(self, name: str, table: pa.Table) -> CorpusSummary:
         return replace(self, readers=self.readers | {name: table.slice})
 
-    def without_text(self) -> "CorpusSummary":
+    def without_text(self) -> CorpusSummary:
         """A copy in memory that is fit to share: nothing in it quotes or rebuilds a document."""
         stamped = self.boilerplate
         tables = {name: self.table(name) for name in self.readers.keys() - {"vectors"}} | {
@@ -167,7 +167,7 @@ class CorpusSummary:
         storage.write_json(storage.join(url, "summary.json"), facts)
 
     @staticmethod
-    def load(url: str) -> "CorpusSummary":
+    def load(url: str) -> CorpusSummary:
         facts = read_manifest(storage.join(url, "summary.json"), FORMAT)
         if facts["format"] == 1:
             facts = _from_format_1(facts, url)

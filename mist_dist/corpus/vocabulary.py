@@ -22,12 +22,12 @@ class Vocabulary:
         self._read = read
 
     @staticmethod
-    def of(words: Any, counts: np.ndarray, passage_counts: np.ndarray) -> "Vocabulary":
+    def of(words: Any, counts: np.ndarray, passage_counts: np.ndarray) -> Vocabulary:
         table = pa.table([to_arrow(words), counts, passage_counts], COLUMNS)
         return Vocabulary(len(counts), table.select)
 
     @staticmethod
-    def load(url: str, size: int) -> "Vocabulary":
+    def load(url: str, size: int) -> Vocabulary:
         return Vocabulary(size, partial(read_table, url, None))
 
     def save(self, url: str) -> None:

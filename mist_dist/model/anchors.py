@@ -29,7 +29,7 @@ LEAST_BREADTH, FOCUSED_BREADTH = 0.75, 0.5  # see `breadth`. A consensus has sub
 LEAST_LOG = -60.0  # of a chance, which keeps ratios of chances finite
 LIKENESS_GAIN, BREADTH_GAIN = 0.5, 1.5  # strength for each unit of the difference, at each refresh
 
-Tempering = Callable[[Tensor, Callable[[], Tensor]], Tensor]
+type Tempering = Callable[[Tensor, Callable[[], Tensor]], Tensor]
 
 
 class Anchors(nn.Module):
@@ -72,7 +72,7 @@ class Anchors(nn.Module):
 
         return temper
 
-    def inherit(self, old: "Anchors") -> None:
+    def inherit(self, old: Anchors) -> None:
         """Go on from the anchors of a shorter grid. Topics that they lack live at the last time."""
         grid, topics = old.life.shape
         self.life.zero_()

@@ -6,7 +6,7 @@ A topic has an id, which never changes, and a place among the topics that are sh
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from torch import Tensor
@@ -14,7 +14,6 @@ from torch import Tensor
 from mist_dist.errors import InputError, require
 
 LONGEST_NAME = 200
-Values = TypeVar("Values", np.ndarray, Tensor)
 
 
 @dataclass(frozen=True)
@@ -26,7 +25,7 @@ class Edits:
         return {"names": list(self.names.items()), "homes": list(self.homes.items())}
 
     @staticmethod
-    def from_json(stored: dict[str, Any] | None) -> "Edits":
+    def from_json(stored: dict[str, Any] | None) -> Edits:
         return Edits(**{name: dict(pairs) for name, pairs in (stored or {}).items()})
 
 
@@ -53,7 +52,7 @@ class Shown:
             raise InputError(f"topic {topic} has been {fate}")
         return int(np.searchsorted(self.ids, topic))
 
-    def totals(self, values: Values) -> Values:
+    def totals[Values: (np.ndarray, Tensor)](self, values: Values) -> Values:
         """(..., shown) sums of (..., trained) values."""
         if not self.edits.homes:
             return values
@@ -61,7 +60,7 @@ class Shown:
             return values @ values.new_tensor(self.members)
         return values @ self.members.astype(values.dtype)
 
-    def shares(self, shares: Values) -> Values:
+    def shares[Values: (np.ndarray, Tensor)](self, shares: Values) -> Values:
         """`totals` of shares. What a dropped topic had goes to the others in proportion."""
         totals = self.totals(shares)
         return totals if self.members.any(1).all() else totals / (totals.sum(-1)[..., None] + 1e-30)

@@ -60,14 +60,14 @@ class Guide(nn.Module):
         self._keywords = np.unique(np.array([word for each in keywords for word in each], int))
         self._owners = torch.zeros(len(self._keywords), topics)
         for topic, own in enumerate(keywords):
-            self._owners[np.searchsorted(self._keywords, own), topic] = 1
+            self._owners[np.searchsorted(self._keywords, own).tolist(), topic] = 1
         self.register_buffer("preferences", torch.zeros(words + 1, topics), persistent=words > 0)
         self.register_buffer("mean", torch.zeros(size), persistent=size > 0)
         self.register_buffer("centres", torch.zeros(topics, size), persistent=size > 0)
         own_words = torch.full((OWN_WORDS * bool(wording),), -1)
         self.register_buffer("own", own_words, persistent=bool(wording))
 
-    def on_host(self) -> "Guide":
+    def on_host(self) -> Guide:
         """A copy whose `directions` and `keywords_among` need no device."""
         own = copy(self)
         own._buffers = {"mean": self.mean.cpu()}
@@ -132,7 +132,7 @@ class Guide(nn.Module):
         kept = np.flatnonzero(words < len(self.preferences) - 1).tolist()
         self.preferences[words[kept], topics] = preferences[kept].to(self.preferences)
 
-    def inherit(self, old: "Guide") -> None:
+    def inherit(self, old: Guide) -> None:
         """Go on from a guide with fewer words and topics. No word prefers a new topic."""
         known = self.preferences[: len(old.preferences)]
         known[:], known[:, : len(old.centres)] = old.preferences.amin(1, True), old.preferences

@@ -22,7 +22,7 @@ class Slots:
         self.host, self.count = index, count
         self.index = upload_index(index, device)
 
-    def take(self, chosen: np.ndarray | slice) -> "Slots":
+    def take(self, chosen: np.ndarray | slice) -> Slots:
         return Slots(self.host[chosen], self.count, self.index.device)
 
     def apply(self, rows: Tensor, matrices: Tensor) -> Tensor:

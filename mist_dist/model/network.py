@@ -24,7 +24,7 @@ from mist_dist.model.timeline import grid_positions
 from mist_dist.model.trajectories import DRIFT, SeparateTrajectories, Trajectories
 from mist_dist.model.words import Feature, LinearWords, SquaredExponentialWords, WordKernel
 
-Statistics = dict[str, Tensor]
+type Statistics = dict[str, Tensor]
 
 # Before they are learnt. Lengths are shares of the span: correlations need more text than words.
 DRIFT_LENGTH, CORRELATION_LENGTH = 0.15, 0.3

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +17,6 @@ from mist_dist.settings.model import ModelSettings, TrainSettings
 from mist_dist.storage.formats import require_format
 
 FORMAT = 2
-Value = TypeVar("Value")
 
 # The dense rate, the word rate and the drawn words. The product's gradients are noisier.
 MIXTURE_STEP, PRODUCT_STEP = (0.07, 0.2, 512), (0.03, 0.1, 1024)
@@ -102,7 +101,7 @@ class Plan:
         return {"format": FORMAT, **asdict(self)}
 
     @staticmethod
-    def from_json(stored: dict[str, Any]) -> "Plan":
+    def from_json(stored: dict[str, Any]) -> Plan:
         require_format("the model", stored["format"], FORMAT)
         older = {"anchors": False, "change_points": False, "focus": 0}  # format 1 had none
         model, train = ModelSettings(**older | stored["model"]), TrainSettings(**stored["train"])
@@ -239,6 +238,6 @@ def _batch_tokens(
     return min(tokens, limit) if model.likelihood == "product" else tokens
 
 
-def _given(value: Value | None) -> Value:
+def _given[Value](value: Value | None) -> Value:
     assert value is not None, "make_plan resolves every setting"
     return value

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from torch import Tensor
 
-Map = Callable[[Tensor], Tensor]
+type Map = Callable[[Tensor], Tensor]
 
 
 def leading_subspace(multiply: Map, orthonormalise: Map, start: Tensor, rounds: int) -> Tensor:

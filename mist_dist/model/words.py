@@ -127,7 +127,7 @@ class WordSource:
     gather: Callable[[Tensor], Tensor] = lambda values: values[None]
 
     @staticmethod
-    def of_rows(words: np.ndarray, rows: Tensor) -> "WordSource":
+    def of_rows(words: np.ndarray, rows: Tensor) -> WordSource:
         """A part of a table: the rows of those ascending ids."""
         return WordSource(
             lambda ids: rows[np.searchsorted(words, ids)], lambda: [(torch.from_numpy(words), rows)]

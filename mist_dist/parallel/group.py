@@ -19,7 +19,7 @@ class Group:
     device: torch.device = field(default_factory=lambda: torch.device("cpu"))
 
     @classmethod
-    def joined(cls, device: torch.device) -> "Group":
+    def joined(cls, device: torch.device) -> Group:
         """The group of the `torch.distributed` process group that this process has joined."""
         return cls(dist.get_rank(), dist.get_world_size(), device)
 

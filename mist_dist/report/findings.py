@@ -21,7 +21,7 @@ PERIOD_NAMES = {
     "day": "on {:.10}",
     None: "around {}",
 }
-Row = dict[str, Any]
+type Row = dict[str, Any]
 
 
 def corpus_name(fitted: Fitted) -> str | None:

@@ -141,7 +141,7 @@ def _require_dead(run: RunFolder, claim: str) -> None:
 def _read(claim: str) -> dict[str, Any] | None:
     try:
         return storage.read_json(claim)
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return None
     except ValueError:
         return {}  # being written, or cut short

@@ -47,8 +47,8 @@ class Recipe:
 
     @classmethod
     def of(
-        cls, corpus: str, settings: Settings, base: str | None, earlier: "Recipe | None"
-    ) -> "Recipe":
+        cls, corpus: str, settings: Settings, base: str | None, earlier: Recipe | None
+    ) -> Recipe:
         """Its content is signed in the same way as that of `earlier`, the folder's recipe."""
         recipe = cls(storage.redact(corpus), "", base and storage.redact(base), fixed(settings))
         recipe.format = earlier.format if earlier else FORMAT
@@ -63,12 +63,12 @@ class Recipe:
             return replace(recipe, content="-".join(_signature(f, recipe.format) for f in files))
 
     @classmethod
-    def load(cls, record: str) -> "Recipe | None":
+    def load(cls, record: str) -> Recipe | None:
         try:
             recipe = cls(**storage.read_json(record))
         except FileNotFoundError:
             return None
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             raise InputError(f"{storage.redact(record)} is not a record of ours") from None
         require_format(storage.redact(record), recipe.format, FORMAT)
         if recipe.format == 1 and recipe.given.get("data.id") == "id":
@@ -78,7 +78,7 @@ class Recipe:
     def save(self, record: str) -> None:
         storage.write_json(record, asdict(self))
 
-    def resumes(self, earlier: "Recipe", folder: RunFolder, has_work: bool) -> bool:
+    def resumes(self, earlier: Recipe, folder: RunFolder, has_work: bool) -> bool:
         """Whether this goes on with `earlier`. If not, it is refused where work would be lost."""
         differences = earlier.differences(self)
         if differences and has_work:
@@ -88,7 +88,7 @@ class Recipe:
             )
         return not differences
 
-    def differences(self, new: "Recipe", keys: tuple[str, ...] = SHAPING) -> list[str]:
+    def differences(self, new: Recipe, keys: tuple[str, ...] = SHAPING) -> list[str]:
         """How `new` departs from this recipe, in its inputs and the settings under `keys`."""
         found = [
             f"{key} was {self.given[key]!r} and is now {value!r}"

@@ -168,7 +168,7 @@ def _dataset(
     return dataset
 
 
-def _work(task: Task, observer: "_Recorder", stop: threading.Event) -> None:
+def _work(task: Task, observer: _Recorder, stop: threading.Event) -> None:
     cluster = task.settings.cluster
     if cluster.uses_ray:
         from mist_dist.service.ray.launch import work_on_ray

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Generator
 from functools import lru_cache, partial
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 
@@ -16,13 +16,12 @@ from mist_dist.service.resources import on_cores
 from mist_dist.settings.service import ClusterSettings
 from mist_dist.training.fitted import Fitted
 
-Result = TypeVar("Result")
-Score = Callable[[Fitted, Encoded], Result]
+type Score[Result] = Callable[[Fitted, Encoded], Result]
 
 
-def scored(
+def scored[Result](
     run: str, corpus: str, score: Score[Result], cluster: ClusterSettings, layout: dict[str, Any]
-) -> Generator[Result, None, None]:
+) -> Generator[Result]:
     """The result of `score` for each piece of the corpus, in order.
 
     A Ray worker reads the RUN itself, and maps only those parts of the word table that it needs.
@@ -44,7 +43,7 @@ def scored(
         reading.check(tally)
 
 
-def _score_piece(
+def _score_piece[Result](
     run: str, device: str, score: Score[Result], piece: Piece
 ) -> tuple[Result, Counter[str]]:
     fitted = _loaded(run, device)

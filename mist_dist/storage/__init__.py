@@ -14,7 +14,7 @@ from fsspec.implementations.local import LocalFileSystem
 
 from mist_dist.errors import InputError, RunError
 
-Url = str | os.PathLike[str]
+type Url = str | os.PathLike[str]
 
 S3_ATTEMPTS = 16  # over nearly three minutes; AWS_MAX_ATTEMPTS overrides the number
 FEW_ATTEMPTS = 2  # where a store that is away should be reported, not waited for
@@ -43,7 +43,7 @@ def first_contact(url: Url) -> Iterator[None]:
         with suppress(FileNotFoundError, NotADirectoryError):
             fs.info(path)
         yield
-    except (InputError, RunError):
+    except InputError, RunError:
         raise
     except Exception as error:  # object stores raise their own kinds
         raise InputError(f"cannot use {redact(url)}: {redact(str(error))}") from None

@@ -18,9 +18,9 @@ def read_manifest(url: str, newest: int) -> dict[str, Any]:
     try:
         manifest = storage.read_json(url)
         version = manifest["format"]
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         raise DamagedFile(url, "is missing") from None
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise DamagedFile(url, "is damaged: it is not a manifest") from None
     require_format(storage.redact(url), version, newest)
     return manifest

@@ -133,7 +133,7 @@ class Checkpoint:
         self._checked: dict[str, Path] = {}
 
     @classmethod
-    def open(cls, url: storage.Url) -> "Checkpoint":
+    def open(cls, url: storage.Url) -> Checkpoint:
         """Read and check a checkpoint's manifest.
 
         Args:

@@ -49,7 +49,7 @@ class Fitted:
     run: RunFolder | None = None  # where it was loaded from
 
     @staticmethod
-    def load(run: storage.Url, device: torch.device | None = None) -> "Fitted":
+    def load(run: storage.Url, device: torch.device | None = None) -> Fitted:
         folder = RunFolder(run)
         with first_contact(run):
             folder.require_finished()
@@ -75,7 +75,7 @@ class Fitted:
         )
 
     @staticmethod
-    def of_state(state: State, summary: CorpusSummary, network: Network | None = None) -> "Fitted":
+    def of_state(state: State, summary: CorpusSummary, network: Network | None = None) -> Fitted:
         network = (network or _network(state.dense, state.meta)).requires_grad_(False)
         table = WordTable(0, 0, Group(device=network.device))
         table.rows = state.table["rows"]
@@ -120,7 +120,7 @@ class Fitted:
         return Shown(self.edits, self.network.plan.model.topics)
 
     @cached_property
-    def trained(self) -> "Fitted":
+    def trained(self) -> Fitted:
         """This model without its merges and drops, which is how `network` and `predictor` are."""
         return replace(self, edits=Edits()) if self.edits.homes else self
 
@@ -186,7 +186,7 @@ class Fitted:
     def factors(self) -> WordFactors | None:
         return WordFactors.stored_in(self.dense)
 
-    def without_bursts(self) -> "Fitted":
+    def without_bursts(self) -> Fitted:
         """The model for summaries of long periods, in which no single day's words stand out."""
         calmed = self.factors.without_bursts().tensors() if self.factors else {}
         return replace(self, dense=self.dense | calmed)

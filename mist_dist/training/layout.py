@@ -23,7 +23,7 @@ class _Entry:
     def __init__(self, name: str) -> None:
         self.name = name
 
-    def __get__(self, run: "RunFolder", owner: type) -> str:
+    def __get__(self, run: RunFolder, owner: type) -> str:
         return storage.join(run.url, self.name)
 
 

@@ -18,7 +18,7 @@ from mist_dist.training.trainer import Trainer
 
 POLL_SECONDS = 0.25
 
-Record = Callable[[int, dict[str, float]], None]
+type Record = Callable[[int, dict[str, float]], None]
 
 
 def run_loop(

@@ -29,7 +29,7 @@ class Schedule:
     stride: int = 1  # a step counts as this many, since it has that many more micro-batches
 
     @classmethod
-    def of(cls, steps_per_epoch: int, epochs: float | None, stride: int = 1) -> "Schedule":
+    def of(cls, steps_per_epoch: int, epochs: float | None, stride: int = 1) -> Schedule:
         if epochs is None:
             return cls(steps_per_epoch, next_check=FEWEST_CHECKED_STEPS // stride, stride=stride)
         end = max(1, round(epochs * steps_per_epoch))

@@ -30,7 +30,7 @@ class Holdout:
         self._lots = np.zeros(0)
         self._documents: list[Documents] = []
 
-    def so_far(self) -> "Holdout":
+    def so_far(self) -> Holdout:
         """A copy without documents, for a task that looks for `contenders`."""
         return Holdout(self.share, self._bar)
 

@@ -25,7 +25,7 @@ from mist_dist.settings.data import DataSettings
 # WORDS has each `word`, its `count` and its `documents`. TEXTS has any raw `text`, and the byte at
 # which each token `starts`. SENTENCES has the `key` and `length` of each sentence of raw text.
 ROWS, WORDS, TEXTS, SENTENCES = range(4)
-Tables = list[pa.Table] | Shelved
+type Tables = list[pa.Table] | Shelved
 
 
 @dataclass(frozen=True)

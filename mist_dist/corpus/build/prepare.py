@@ -223,7 +223,10 @@ class _Builder:
     def _dealt(self, folder: str) -> Iterator[list[Shelved]]:
         """Cut every piece and deal its passages. Then gives what each shard got, if anything."""
         passages, files, sizes = self.passages, [], []
-        shards, tokens = shard_count(passages.counts.sum()), [p.tokens for p in self.scan.tokenised]
+        shards, tokens = (
+            shard_count(int(passages.counts.sum())),
+            [p.tokens for p in self.scan.tokenised],
+        )
         work = partial(deal, shards=shards, folder=folder, seed=self.seed)
         for file, own, totals in self.tasks.starmap(
             work, enumerate(decks(passages.cutters(), tokens, shards))

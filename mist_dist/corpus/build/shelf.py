@@ -17,7 +17,7 @@ class Shelved:
     offsets: list[int]
 
     @staticmethod
-    def write(url: str, tables: Iterable[pa.Table]) -> "Shelved":
+    def write(url: str, tables: Iterable[pa.Table]) -> Shelved:
         sink, offsets = pa.BufferOutputStream(), [0]
         for table in tables:
             write_stream(sink, table)
@@ -29,14 +29,14 @@ class Shelved:
         return Shelved(url, offsets)
 
     @staticmethod
-    def reopen(url: str) -> "Shelved":
+    def reopen(url: str) -> Shelved:
         file, offsets = pa.BufferReader(storage.read_bytes(url)), [0]
         while file.tell() < file.size():
             pa.ipc.open_stream(file).read_all()
             offsets.append(file.tell())
         return Shelved(url, offsets)
 
-    def only(self, index: int) -> "Shelved":
+    def only(self, index: int) -> Shelved:
         return Shelved(self.url, self.offsets[index : index + 2])
 
     def __getitem__(self, index: int) -> pa.Table:

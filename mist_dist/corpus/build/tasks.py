@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 from mist_dist import storage
 from mist_dist.errors import InputError, RunError
@@ -14,8 +14,6 @@ from mist_dist.progress import log
 from mist_dist.threads import side_by_side
 
 LARGEST_BUNDLE = 16
-
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -28,7 +26,9 @@ class Tasks:
     gpus: int = 0  # for each task
     bundle: int = 1  # items in each
 
-    def map(self, function: Callable[[Any], Result], items: Iterable[Any]) -> Iterator[Result]:
+    def map[Result](
+        self, function: Callable[[Any], Result], items: Iterable[Any]
+    ) -> Iterator[Result]:
         """In order. Items and results travel through Ray."""
         if self._here:
             yield from side_by_side(function, items)
@@ -53,14 +53,16 @@ class Tasks:
                 raise error.cause from None
             raise
 
-    def starmap(self, function: Callable[..., Result], calls: Iterable[Any]) -> Iterator[Result]:
+    def starmap[Result](
+        self, function: Callable[..., Result], calls: Iterable[Any]
+    ) -> Iterator[Result]:
         return self.map(partial(_call_with_all, function), calls)
 
-    def for_light(self, items: int) -> "Tasks":
+    def for_light(self, items: int) -> Tasks:
         """For so many items, each of which costs about as much to send off as to do."""
         return replace(self, bundle=max(1, min(items // (4 * self.workers), LARGEST_BUNDLE)))
 
-    def reaching(self, url: str) -> "Tasks":
+    def reaching(self, url: str) -> Tasks:
         """These tasks if every node sees the file at `url`, and otherwise this machine's."""
         if self._here:
             return self
@@ -91,9 +93,9 @@ def _joined_ray() -> Any:
     return ray
 
 
-def _call(function: Callable[[Any], Result], items: list[Any]) -> list[Result]:
+def _call[Result](function: Callable[[Any], Result], items: list[Any]) -> list[Result]:
     return list(map(function, items))
 
 
-def _call_with_all(function: Callable[..., Result], arguments: Iterable[Any]) -> Result:
+def _call_with_all[Result](function: Callable[..., Result], arguments: Iterable[Any]) -> Result:
     return function(*arguments)

@@ -3,17 +3,17 @@
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from compression import zstd
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from lzma import LZMAError
 from pathlib import PurePosixPath
-from typing import IO
+from typing import IO, cast
 
 import pyarrow as pa
 from botocore.exceptions import BotoCoreError
 from fsspec.compression import compr
 from fsspec.utils import infer_compression
-from zstandard import ZstdDecompressor, ZstdError
 
 from mist_dist import storage
 from mist_dist.corpus.columns import find_column
@@ -33,15 +33,15 @@ from mist_dist.corpus.read.texts import read_document, read_txt
 from mist_dist.errors import InputError
 from mist_dist.settings.data import DataSettings
 
-Reader = Callable[[IO[bytes], list[WantedColumn], DataSettings], Iterator[pa.Table]]
+type Reader = Callable[[IO[bytes], list[WantedColumn], DataSettings], Iterator[pa.Table]]
 READERS: dict[str, Reader] = {
     "csv": read_csv,
     "json": read_json,
     "parquet": read_parquet,
     "excel": read_workbook,
 }
-DAMAGED = EOFError, LZMAError, ZstdError, zlib.error, zipfile.BadZipFile, pa.ArrowException
-ZSTD_WINDOW = 1 << 31  # that of `zstd --long=31`, with which Reddit's dumps are made
+DAMAGED = EOFError, LZMAError, zstd.ZstdError, zlib.error, zipfile.BadZipFile, pa.ArrowException
+LONG_WINDOW: dict[int, int] = {zstd.DecompressionParameter.window_log_max: 31}  # Reddit's dumps
 
 
 def read_files(url: str, columns: list[WantedColumn], settings: DataSettings) -> Iterator[pa.Table]:
@@ -129,6 +129,5 @@ class _File:
 
 def _decompressed(file: IO[bytes], name: PurePosixPath) -> IO[bytes]:
     if name.suffix == ".zst":
-        decompressor = ZstdDecompressor(max_window_size=ZSTD_WINDOW)
-        return decompressor.stream_reader(file, read_across_frames=True)
+        return cast(IO[bytes], zstd.open(file, options=LONG_WINDOW))
     return compr[infer_compression(str(name))](file, mode="rb")

@@ -27,7 +27,7 @@ class WantedColumn:
     setting: str  # what asks for it
     required: bool = True
 
-    def parts(self, found: Sequence[Any]) -> list["WantedColumn"]:
+    def parts(self, found: Sequence[Any]) -> list[WantedColumn]:
         """Itself, or for a text such as title,body that is no column, one for each name."""
         if self.key != "text" or "," not in self.name or find_column(self.name, found) is not None:
             return [self]

@@ -34,7 +34,7 @@ class IdCheck:
         if not self._blank:
             self._keys.append(id_keys(ids))
 
-    def join(self, other: "IdCheck") -> None:
+    def join(self, other: IdCheck) -> None:
         self._keys += other._keys
         self._blank, self._found = self._blank or other._blank, self._found or other._found
 

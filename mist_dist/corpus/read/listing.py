@@ -38,7 +38,7 @@ class CorpusFiles:
     infos: dict[str, dict[str, Any]]
 
     @staticmethod
-    def find(url: str, given_format: str | None) -> "CorpusFiles":
+    def find(url: str, given_format: str | None) -> CorpusFiles:
         (fs, root), name = storage.resolve(url), storage.redact(url)
         try:
             info = fs.info(root)  # unlike isfile, this reports a store that cannot be reached

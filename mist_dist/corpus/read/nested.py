@@ -5,7 +5,7 @@ from typing import Any
 
 from mist_dist.corpus.columns import find_column
 
-Record = dict[str, Any]
+type Record = dict[str, Any]
 
 
 def flattened(records: Iterable[Record], names: list[str]) -> Iterator[Record]:

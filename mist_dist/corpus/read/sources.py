@@ -202,7 +202,7 @@ def _list_pieces(documents: list[Any]) -> Iterator[pa.Array]:
             try:
                 yield pa.array(piece, pa.list_(pa.string()))
                 continue
-            except (pa.ArrowException, UnicodeError):
+            except pa.ArrowException, UnicodeError:
                 pass  # tokens that are not strings
         yield _mixed_piece(piece, start)
 

@@ -159,7 +159,7 @@ def _read_moment(
             return datetime.fromisoformat(value)  # as in --at 2020-03-01, whatever the format
     except InputError:
         raise
-    except (ValueError, OverflowError, re.error):
+    except ValueError, OverflowError, re.error:
         remedy = (
             f"it does not fit data.date_format={date_format}"
             if date_format

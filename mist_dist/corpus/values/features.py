@@ -143,7 +143,7 @@ def _items(value: str, separator: str | None) -> list[str]:
             try:
                 items = read(value)
                 break
-            except (ValueError, SyntaxError, TypeError, RecursionError):
+            except ValueError, SyntaxError, TypeError, RecursionError:
                 continue
     if not isinstance(items, list | tuple):
         if separator is None:

@@ -42,7 +42,7 @@ class Census(Arrays):
         """Each topic's mean share over all documents."""
         return self.sums.sum(0, np.float64) / self.read.sum()
 
-    def joined(self, later: "Census") -> "Census":
+    def joined(self, later: Census) -> Census:
         """Both corpora. `later` may have more topics, of which this one holds nothing."""
         added = (0, 0), (0, later.sums.shape[1] - self.sums.shape[1])
         first = np.append(self.first, later.first)
@@ -60,7 +60,7 @@ class Census(Arrays):
             dispersion,
         )
 
-    def of_shown(self, shown: Shown) -> "Census":
+    def of_shown(self, shown: Shown) -> Census:
         sums = shown.totals(self.sums)
         dispersion = shown.totals(self.dispersion * self.sizes) / shown.totals(self.sizes)
         return replace(self, read=sums.sum(1, np.float64), sums=sums, dispersion=dispersion)
@@ -101,7 +101,7 @@ class Periods:
         self.last = np.maximum.reduceat(last[self.rows], self._starts)
 
     @staticmethod
-    def of(census: Census) -> "Periods":
+    def of(census: Census) -> Periods:
         return Periods(census.first, census.last, census.documents, census.read.sum())
 
     def __len__(self) -> int:

@@ -75,11 +75,13 @@ def _shifts(topic: int, shares: np.ndarray, usual: np.ndarray, reach: int) -> It
         # Signed so that it is positive on the new side of halfway.
         beyond, lasting = ((each - before[place]) / change - 0.5 for each in (shares, usual))
         first = max(0, place - 2 * near)
-        passed = np.append(0, beyond[first : place + 2 * near].clip(-0.5, 0.5).cumsum())
+        passed = np.cumulative_sum(
+            beyond[first : place + 2 * near].clip(-0.5, 0.5), include_initial=True
+        )
         start = min(int(first + passed.argmin()), len(usual) - 1)
         back = np.flatnonzero((lasting < 0) & (places > max(start, place + near)))
-        end = back[0] - 1 if len(back) else len(usual) - 1
-        peak = start + beyond[start : end + 1].argmax()
+        end = int(back[0]) - 1 if len(back) else len(usual) - 1
+        peak = start + int(beyond[start : end + 1].argmax())
         yield Event(
             topic, "rise" if change > 0 else "fall", start, peak, end, after[place], before[place]
         )

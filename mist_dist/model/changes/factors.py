@@ -41,7 +41,7 @@ class WordFactors(Arrays):
     spreads: np.ndarray
 
     @staticmethod
-    def of(*parts: np.ndarray) -> "WordFactors":
+    def of(*parts: np.ndarray) -> WordFactors:
         """From (steps, 4) arrays of the four fields. Of two steps at one time, the later holds."""
         steps = np.concatenate([np.zeros((0, 4)), *parts])
         steps = steps[np.lexsort((steps[:, 1], steps[:, 0]))][::-1]
@@ -53,7 +53,7 @@ class WordFactors(Arrays):
 
     def continued(
         self, steps: np.ndarray, after: float, unused: np.ndarray, due: np.ndarray
-    ) -> "WordFactors":
+    ) -> WordFactors:
         """These factors up to a time, and then `steps`, which were fitted to later documents.
 
         The `unused` words occur only in those. Even use would have had each `due` times before.
@@ -67,7 +67,7 @@ class WordFactors(Arrays):
         steps[:, 1] = steps[:, 1].clip(min=start)
         return WordFactors.of(own[self.times < start], births, resets, steps)
 
-    def without_bursts(self) -> "WordFactors":
+    def without_bursts(self) -> WordFactors:
         """Only the factors below 1: words stay out of times without them, and no day stands out."""
         return replace(self, logs=self.logs.clip(max=0))
 

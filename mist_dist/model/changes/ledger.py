@@ -33,11 +33,11 @@ class Ledger:
         return table.append_column("weight", pa.array(self.weights))
 
     @staticmethod
-    def from_table(table: pa.Table) -> "Ledger":
+    def from_table(table: pa.Table) -> Ledger:
         shares = from_lists(table["shares"])[0].to_numpy().reshape(len(table), -1)
         return Ledger(Documents.from_table(table), shares, np.array(table["weight"]))
 
-    def joined(self, later: "Ledger") -> "Ledger":
+    def joined(self, later: Ledger) -> Ledger:
         """Both corpora. `later` may have more topics, of which this one holds nothing."""
         own = np.pad(self.shares, ((0, 0), (0, later.shares.shape[1] - self.shares.shape[1])))
         tables = replace(self, shares=own).to_table(), later.to_table()

@@ -59,7 +59,7 @@ class Trend(Arrays):
     shares: np.ndarray
     spreads: np.ndarray
 
-    def of_shown(self, shown: Shown) -> "Trend":
+    def of_shown(self, shown: Shown) -> Trend:
         """A share has the variance 4 · share · spread², and those of merged topics add up."""
         totals = shown.totals(self.shares)
         variances = shown.totals(self.shares * self.spreads**2) / totals / totals.sum(1)[:, None]

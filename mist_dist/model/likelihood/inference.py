@@ -38,10 +38,10 @@ class Prior:
     shift: Tensor | None = None  # g in the coupling's basis
 
     @classmethod
-    def start(cls, base: Tensor, slots: Slots, coupling: Coupling | None) -> "Prior":
+    def start(cls, base: Tensor, slots: Slots, coupling: Coupling | None) -> Prior:
         return cls(base, slots, coupling, base)
 
-    def updated(self, counts: Tensor) -> "Prior":
+    def updated(self, counts: Tensor) -> Prior:
         """One damped Newton step on g, given each document's topic counts.
 
         The Dirichlet-multinomial's score in g is that of a multinomial on the expected numbers of
@@ -75,7 +75,7 @@ class Beliefs:
     prior: Prior
 
     @torch.no_grad()
-    def under(self, ratios: Tensor, tokens: TokenIndex) -> "Beliefs":
+    def under(self, ratios: Tensor, tokens: TokenIndex) -> Beliefs:
         """The beliefs if each token's own chances were `ratios` times as large. Uses those up."""
         weights = ratios.mul_(self.weights)
         scales = _normalising(weights)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property, partial
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -166,6 +167,6 @@ class MixturePredictor(Predictor):
         """Runs of times that follow one grid time, and how far each is towards the next."""
         positions = grid_positions(times, self.grid)
         slots, starts = np.unique(positions.astype(np.int64), return_index=True)
-        spans = map(slice, starts, [*starts[1:], len(times)])
+        spans = [slice(*ends) for ends in pairwise([*starts, len(times)])]
         later = torch.as_tensor(positions % 1, dtype=torch.float32, device=self.device)
         return list(zip(slots.tolist(), spans, strict=True)), later[:, None]

@@ -61,7 +61,7 @@ class Ruler:
     @staticmethod
     def of(
         numbers: np.ndarray, may_bend: bool, stretches: Sequence[float] = (), globe: bool = False
-    ) -> "Ruler":
+    ) -> Ruler:
         """For (n, 1) or (n, 2) numbers of which none is missing."""
         low, origin, high = np.quantile(
             _on_globe(numbers) if globe else numbers, [0.25, 0.5, 0.75], 0

@@ -35,7 +35,7 @@ class Factor:
     globe: bool = False  # its points are latitudes and longitudes
 
 
-Terms = list[tuple[Factor, ...]]
+type Terms = list[tuple[Factor, ...]]
 
 
 def parse(formula: str) -> Terms:

@@ -36,7 +36,7 @@ class Evidence:
     keywords: Tensor  # (passages, clusters) 0/1: holds one of the cluster's keywords
 
     @staticmethod
-    def of(passages: Documents, words: int, era_ends: np.ndarray, guide: Guide) -> "Evidence":
+    def of(passages: Documents, words: int, era_ends: np.ndarray, guide: Guide) -> Evidence:
         """Only the `words` commonest words count."""
         eras = torch.eye(len(era_ends) + 1)[np.searchsorted(era_ends, passages.times)]
         places, marks = guide.keywords_among(passages.words)
@@ -57,7 +57,7 @@ class Clusters:
         self._usage = usage / usage.sum(0)  # p(word | era)
 
     @staticmethod
-    def annealed(evidence: Evidence, rng: np.random.Generator) -> "Clusters":
+    def annealed(evidence: Evidence, rng: np.random.Generator) -> Clusters:
         logits = normal(rng, evidence.keywords) + KEYWORD_LOGITS * evidence.keywords
         clusters = Clusters(evidence, logits.softmax(1))
         for cooled in np.linspace(0, (ROUNDS - 1) / COOLING_ROUNDS, ROUNDS).clip(max=1):

@@ -66,7 +66,7 @@ def initialise(network: Network, table: WordTable, dataset: Dataset) -> None:
         known, vectors = read_embeddings(plan.model.embeddings, vocabulary, size)
         _set_rows(table, known, vectors)
         _, here, there = np.intersect1d(words, known, True, return_indices=True)
-        latents = _in_user_space(latents, here, vectors[there], start.weights)
+        latents = _in_user_space(latents, here, vectors[torch.from_numpy(there)], start.weights)
     latents = table.group.first(latents.to(device))
     if isinstance(network.words, SquaredExponentialWords):
         points = network.words.inducing.points
@@ -74,7 +74,7 @@ def initialise(network: Network, table: WordTable, dataset: Dataset) -> None:
         chosen = rng.choice(
             len(words), len(points), len(words) < len(points), chances / chances.sum()
         )
-        points.copy_(latents[chosen] + JITTER * normal(rng, points))
+        points.copy_(latents[chosen.tolist()] + JITTER * normal(rng, points))
 
     features, weights = network.words.embed(latents), start.weights.to(device)
     if plan.model.word_sharing:
@@ -160,5 +160,5 @@ def _set_rows(
     """Write the latents of this worker's words; return their rows, and their places in `words`."""
     mine = np.flatnonzero(words % table.group.size == table.group.rank)
     local = words[mine] // table.group.size
-    table.rows[local, Row.LATENT] = latents[mine].to(table.rows)
+    table.rows[local, Row.LATENT] = latents[torch.from_numpy(mine)].to(table.rows)
     return local, mine

@@ -10,7 +10,7 @@ from typing import Any
 
 import plotly.graph_objects as go
 
-Chart = dict[str, Any]
+type Chart = dict[str, Any]
 
 INK, MUTED, RULE, GREY = "#1d2733", "#5d6b7a", "#e6eaef", "#c5ccd4"
 BLUE, RED = "#2f6db3", "#c8553d"

@@ -3,7 +3,7 @@
 import time
 from typing import Any
 
-Message = tuple[str, tuple[Any, ...]]
+type Message = tuple[str, tuple[Any, ...]]
 
 
 class Relay:

@@ -111,7 +111,7 @@ def _connect(address: str) -> JobSubmissionClient:
             "RAY_AUTH_TOKEN, RAY_AUTH_TOKEN_PATH or ~/.ray/auth_token, or set "
             "RAY_AUTH_MODE=disabled if it has none."
         ) from None
-    except (OSError, RuntimeError, KeyError):
+    except OSError, RuntimeError, KeyError:
         raise InputError(f"no Ray Jobs server answers at {address}") from None
 
 

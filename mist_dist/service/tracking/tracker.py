@@ -237,7 +237,7 @@ class Tracker:
         try:
             print(line, file=self._sender.stdin, flush=True)
             return json.loads(self._sender.stdout.readline())
-        except (OSError, ValueError):
+        except OSError, ValueError:
             if not self._closed:
                 self._sender = self._start_sender()
             return {"error": "the process that sends to it ended", "refused": True}

@@ -100,8 +100,9 @@ def start_births(births: list[Birth], network: Network, table: WordTable, base: 
         usual = (base_counts[words] + 1) / base_counts.sum()
         lift = (logs - logs.new_tensor(usual).log()).clamp(max=HEAD_START).cpu()
         network.guide.prefer(words[(lift > 1).numpy()], base.topics + number, lift[lift > 1])
-        mine = words % group.size == group.rank
-        local, new = words[mine] // group.size, words[mine] >= len(base.summary.vocabulary)
+        ids = torch.from_numpy(words)
+        mine = ids % group.size == group.rank
+        local, new = ids[mine] // group.size, ids[mine] >= len(base.summary.vocabulary)
         table.rows[local[new], Row.BIAS] -= HEAD_START / len(births)
         table.rows[local, first + number] = (logs[mine] + 1 - table.rows[local, Row.BIAS]).clamp(
             min=0

@@ -5,13 +5,13 @@ import http.server
 import json
 import threading
 import zipfile
+from compression import zstd
 from datetime import date, datetime
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-import zstandard
 from corpus_views import read
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -153,10 +153,8 @@ def test_hive_partitions_are_columns(tmp_path):
 
 
 def test_zstd_with_a_long_window_and_a_name_that_tells_no_format(tmp_path):
-    long = zstandard.ZstdCompressionParameters(window_log=31)
-    with zstandard.ZstdCompressor(compression_params=long).stream_writer(
-        (tmp_path / "RC_2020-01.zst").open("wb")
-    ) as file:
+    long = {zstd.CompressionParameter.window_log: 31}
+    with zstd.open(tmp_path / "RC_2020-01.zst", "wb", options=long) as file:
         file.write(ROWS.to_json(orient="records", lines=True).encode())
     assert read(tmp_path / "RC_2020-01.zst", format="jsonl") == EXPECTED
     with pytest.raises(InputError, match=r"set data\.format"):
