@@ -6,10 +6,8 @@ piece and not at every operation, so a core that another program holds slows the
 """
 
 import os
-import sys
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import chain, islice
@@ -20,7 +18,7 @@ _pool: ContextVar[tuple[ThreadPoolExecutor, int] | None] = ContextVar("pool", de
 
 
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 def default_threads(cores: float, workers: int = 1) -> int:
@@ -54,13 +52,7 @@ def side_by_side[Item, Result](
     if shared is None or len(first) < 2:
         yield from map(function, chain(first, items))
         return
-    running: deque[Future[Result]] = deque()
-    for item in chain(first, items):
-        running.append(shared[0].submit(function, item))
-        if len(running) > shared[1]:
-            yield running.popleft().result()
-    while running:
-        yield running.popleft().result()
+    yield from shared[0].map(function, chain(first, items), buffersize=shared[1])
 
 
 def later[Result](work: Callable[[], Result]) -> Callable[[], Result]:

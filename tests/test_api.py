@@ -97,7 +97,7 @@ def test_a_fitted_model_can_go_to_another_process(model):
 
 
 def test_dates_go_in_and_dates_come_out():
-    days = np.datetime64("1601-01-31") + np.rint((TIMES - 2000) * 6).astype(int)
+    days = np.datetime64("1601-01-31") + np.rint((TIMES - 2000) * 6).astype("m8[D]")
     model = Mist(4, epochs=1).fit(pd.DataFrame({"Text": DOCUMENTS, "Time": days.tolist()}))
     months = {f"{day:%Y-%m}" for day in model.trends(by="month").time}
     assert sorted(months) == [f"1601-0{month}" for month in range(1, 6)]

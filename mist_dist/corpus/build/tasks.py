@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
+from itertools import batched
 from typing import Any
 
 from mist_dist import storage
@@ -33,11 +33,11 @@ class Tasks:
         if self._here:
             yield from side_by_side(function, items)
             return
-        ray, items = _joined_ray(), iter(items)
+        ray = _joined_ray()
         task: Any = ray.remote(_call).options(num_gpus=self.gpus)
         running: deque[Any] = deque()
         try:
-            while bundle := list(islice(items, self.bundle)):
+            for bundle in batched(items, self.bundle, strict=False):
                 running.append(task.remote(function, bundle))
                 if len(running) > self.workers:
                     yield from ray.get(running.popleft(), timeout=self.timeout_seconds)
@@ -93,7 +93,7 @@ def _joined_ray() -> Any:
     return ray
 
 
-def _call[Result](function: Callable[[Any], Result], items: list[Any]) -> list[Result]:
+def _call[Result](function: Callable[[Any], Result], items: Iterable[Any]) -> list[Result]:
     return list(map(function, items))
 
 

@@ -140,7 +140,7 @@ class TimeAxis:
             f"a period that gives under {MOST_GRID_POINTS:,} times",
             by,
         )
-        clock = (zero + length * np.arange(first, last + 2)).astype("M8[us]")
+        clock = (zero + np.timedelta64(length, unit) * np.arange(first, last + 2)).astype("M8[us]")
         return _to_years(clock if self.zone is None else self._localize(clock))
 
     def ticks(self, times: np.ndarray, span: float) -> np.ndarray:
@@ -269,14 +269,14 @@ def _compact_dates(numbers: np.ndarray) -> np.ndarray:
     digits = np.where(possible, numbers, 0).astype(np.int64)
     year, month, day = digits // 10_000, digits // 100 % 100, digits % 100
     months = ((year - 1970) * 12 + month - 1).astype("M8[M]")
-    days = months.astype("M8[D]") + (day - 1)
+    days = months.astype("M8[D]") + (day - 1).astype("m8[D]")
     real = possible & (month >= 1) & (month <= 12) & (days.astype("M8[M]") == months)
     return np.where(real, days, np.datetime64("NaT", "D"))
 
 
 def _year_span(years: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     start = years.astype("M8[us]")
-    return start, (years + 1).astype("M8[us]") - start
+    return start, (years + np.timedelta64(1, "Y")).astype("M8[us]") - start
 
 
 def _to_years(moments: np.ndarray) -> np.ndarray:

@@ -59,7 +59,7 @@ TEXT_FILES = {
     "empty-rows.csv": lambda f: as_csv(f).replace("\nb,", "\n\n,,\nb,") + ",,\n\n",
     "joined.csv": lambda f: as_csv(f[:2]) + as_csv(f[2:]),
     "index.csv": lambda f: f.to_csv(),
-    "trailing-separator.csv": lambda f: as_csv(f, lineterminator=",\n"),
+    "trailing-separator.csv": lambda f: as_csv(f, lineterminator="\x1e").replace("\x1e", ",\n"),
     "plain.jsonl": as_lines,
     "bom-and-blanks.jsonl": lambda f: "\ufeff" + as_lines(f).replace("\n", "\r\n\r\n"),
     "key-case.jsonl": lambda f: as_lines(f).replace('"text"', '"Text"', 1),
