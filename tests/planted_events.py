@@ -4,14 +4,14 @@ import numpy as np
 import pandas as pd
 from planted import STRENGTH, Planted
 
-FIRST_DAY, DAYS = np.datetime64("2000-01-01"), 7305
+FIRST_DAY, DAY, DAYS = np.datetime64("2000-01-01"), np.timedelta64(1, "D"), 7305
 SHOCK = np.datetime64("2011-03-07"), np.datetime64("2011-03-28")  # three weeks
 
 
 def dated_corpus(mean_shares, count, seed, length=30, planted=None):
     """`mean_shares` maps days to (days, topics) weights. A topic of weight 0 is absent."""
     rng = np.random.default_rng(seed)
-    days = FIRST_DAY + rng.integers(DAYS, size=count)
+    days = FIRST_DAY + DAY * rng.integers(DAYS, size=count)
     means = normalised(mean_shares(days))
     shares = normalised(rng.gamma(STRENGTH * means) + 1e-30 * means)
     planted = planted or Planted(means.shape[1], leak=0)

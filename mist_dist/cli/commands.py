@@ -20,7 +20,6 @@ from mist_dist.storage.ownership import require_safe_output
 if TYPE_CHECKING:
     import pandas as pd
 
-    from mist_dist.corpus.encoding import Encoded
     from mist_dist.training.fitted import Fitted
 
 # The data settings that say how a file is laid out. The others belong to the trained model.
@@ -219,11 +218,14 @@ def evaluate(args: Namespace) -> None:
 
     layout, cluster = _layout(args, "cluster."), load_settings(None, args.settings).cluster
     judge = Judge.of(_fitted(args.run))
-
-    def count(fitted: Fitted, encoded: Encoded) -> Any:
-        return judge.counts(fitted, encoded.documents)
-
-    print(json.dumps(judge.verdict(scored(args.run, args.corpus, count, cluster, layout))))
+    counts = scored(
+        args.run,
+        args.corpus,
+        lambda fitted, rows: judge.counts(fitted, rows.documents),
+        cluster,
+        layout,
+    )
+    print(json.dumps(judge.verdict(counts)))
 
 
 def report(args: Namespace) -> None:

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import torch
 
 from mist_dist.corpus.summary import CorpusSummary
 from mist_dist.gp.wishart import MOST_COLUMNS
@@ -12,7 +13,8 @@ from mist_dist.parallel.table import Row
 from mist_dist.settings.model import ModelSettings, TrainSettings
 from mist_dist.training.census.tally import MOST_CELLS
 
-LIBRARIES = 500 * 2**20  # torch, Arrow and the blocks of passages that are being read
+# torch, whose CUDA build is larger, Arrow and the blocks of passages that are being read
+LIBRARIES = (830 if torch.version.cuda else 500) * 2**20
 SHARED_PER_WORD = 28  # every worker holds each word's counts and sampling chances
 DOCUMENT_BYTES, CELL_BYTES = 36, 40  # in the census: for a row, and for a word in a period
 START_MATRICES = 7  # of (words in the sample) × topics, held at once by the spectral start

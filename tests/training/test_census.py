@@ -4,7 +4,7 @@ import threading
 
 import numpy as np
 import pytest
-from planted_events import SHOCK, dated_corpus, shock
+from planted_events import DAY, SHOCK, dated_corpus, shock
 from ranks import on_ranks
 
 from mist_dist import Mist
@@ -80,7 +80,7 @@ def test_two_ranks_add_the_same_topic_in_an_update(tmp_path):
     base = Mist(5, epochs=3).fit(*dated_corpus(lambda days: np.ones((len(days), 5)), 1000, 0))
     base.save(tmp_path / "base")
     documents, days = dated_corpus(lambda days: np.ones((len(days), 6)), 600, 1)
-    source = InMemory(documents, days + 7305)
+    source = InMemory(documents, days + 7305 * DAY)
     later = prepare(source, DataSettings(), out=tmp_path / "data", base=base.fitted_.summary).url
     alone = finished(Group(), later, tmp_path / "base")
     assert alone["trend.shares"].shape[1] == 6

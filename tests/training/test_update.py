@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from planted import Planted, trend, trending_corpus
-from planted_events import dated_corpus, share_at, topic_of
+from planted_events import DAY, dated_corpus, share_at, topic_of
 
 from mist_dist import KernelTopicModel, Mist, load
 
@@ -89,9 +89,9 @@ def test_an_update_adds_a_topic_for_a_new_subject_and_old_ids_keep_theirs(kind, 
     assert [topic_of(updated, k) for k in range(5)] == [*(topic_of(base, k) for k in range(4)), 4]
     leading = updated.topic_words(at="2018-06-01", top=5).groupby("topic").word
     assert leading.agg(lambda words: {word[:2] for word in words} - {"c_"})[4] == {"t4"}
-    shares = share_at(updated, 4, cut - 100, cut + 500).share
+    shares = share_at(updated, 4, cut - 100 * DAY, cut + 500 * DAY).share
     assert shares.tolist() == pytest.approx([0, 0.2], abs=0.04)
     assert np.abs(updated.transform(*old)[:, :4] - base.transform(*old)).mean() < 0.01
     assert updated.trends(by="year").query("topic == 0").documents.sum() > 0.97 * len(days)
     assert updated.events().topic[0] == 4
-    assert updated.update(new[0], new[1] + 1100).topics == 5
+    assert updated.update(new[0], new[1] + 1100 * DAY).topics == 5

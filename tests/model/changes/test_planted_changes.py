@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from planted import Planted
 from planted_events import (
+    DAY,
     DAYS,
     FIRST_DAY,
     SHOCK,
@@ -190,7 +191,7 @@ def test_a_stray_date_changes_nothing(stray, year):
 
 def test_a_long_gap_costs_neither_side_anything(year):
     (documents, days), (more, other_days) = news_of_a_year(), news_of_a_year(1)
-    model = Mist(4, epochs=4).fit(documents + more, np.append(days, other_days - 36_525))
+    model = Mist(4, epochs=4).fit(documents + more, np.append(days, other_days - 36_525 * DAY))
     found, expected = by_subject(model, by="month"), by_subject(year, by="month")
     assert len(found) <= 2 * len(expected) + 1
     assert np.abs(found.loc[expected.index].to_numpy() - expected.to_numpy()).max() < 0.05

@@ -114,7 +114,7 @@ def test_mist_tells_a_change_of_authors_from_a_change_over_time(likelihood, kern
     times = rng.uniform(2000, 2020, 2000)
     party = np.where(rng.random(2000) < (times - 2000) / 20, "red", "blue")
     documents = documents_with(np.array([SHIFTS[name] for name in party], float), rng)
-    model = Mist(4, epochs=5, likelihood=likelihood, kernel=kernel)
+    model = Mist(4, epochs=10, likelihood=likelihood, kernel=kernel)
     model.fit(documents, times, metadata={"party": party})
     order, (red, blue) = Planted().match(model)[0], softmax([SHIFTS["red"], SHIFTS["blue"]], 1)
     assert model.fitted_.moves
