@@ -48,4 +48,4 @@ class Progress:
             self._logged = now
             rate = done / max(now - self._began, 1e-9)
             left = "" if total is None else f" of {total:,}, {duration((total - done) / rate)} left"
-            log.info(f"{phase}: {done:,}{left} ({rate:,.0f} a second)")
+            log.info(f"{phase}: {done:,}{left} ({rate:,.{2 * (rate < 10)}f} a second)")

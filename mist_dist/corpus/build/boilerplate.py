@@ -60,7 +60,7 @@ def find_boilerplate(sample: Sentences, words: pa.Array) -> pa.Table:
     keys, places = np.unique(sample.keys[stamped], return_index=True)
     found = sentences.take(np.flatnonzero(stamped)[places])
     spelt = [
-        " ".join(words.take(part).to_pylist())
+        " ".join(word for word in words.take(part).to_pylist() if " " not in word)  # no phrases
         for part in np.split(found.words, found.offsets[1:])[:-1]
     ]
     return pa.table([keys, np.zeros(len(keys), np.int64), spelt], schema=BOILERPLATE)

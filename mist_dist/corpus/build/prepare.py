@@ -302,6 +302,7 @@ def _log_outcome(dataset: Dataset, base: CorpusSummary | None) -> None:
         shown = [f"{quoted(each['words'])} ({each['rows']:,} rows)" for each in stamped[:3]]
         place = f"{storage.redact(dataset.url)}/boilerplate.csv" if dataset.url else "boilerplate_"
         logger.warning(
-            f"Set aside {len(stamped):,} repeated sentences as boilerplate, such as "
-            f"{', '.join(shown)}. See {place}, or set data.boilerplate=keep."
+            f"Set aside {len(stamped):,} repeated sentence{'s' * (len(stamped) > 1)} as "
+            f"boilerplate: {', '.join(shown)}{' and others' * (len(stamped) > 3)}. "
+            f"See {place}, or set data.boilerplate=keep."
         )

@@ -48,6 +48,11 @@ def test_the_dataset_is_that_of_the_clean_text(tmp_path, small_pieces, caplog):
     assert {"acme", "abstract"} < vocabulary(stamped(), boilerplate="keep")
 
 
+def test_a_sentence_is_listed_without_its_phrases():
+    listed = prepare(stamped(), DataSettings(phrases=2)).summary.listed_boilerplate()
+    assert "rights reserved" in listed["words"].to_pylist()
+
+
 def test_new_text_loses_the_same_sentences_and_keeps_their_words_elsewhere():
     frame = stamped()
     frame.loc[1, "text"] += ". The acme of floods."
