@@ -19,7 +19,7 @@ from mist_dist.model.guide import Guide
 from mist_dist.model.noise import normal
 from mist_dist.model.start.consensus import agreed_members
 from mist_dist.model.start.incidence import Incidence
-from mist_dist.model.start.kmeans import kmeans
+from mist_dist.model.start.kmeans import kmeans, mended
 from mist_dist.model.start.twins import without_twins
 from mist_dist.model.subspace import leading_subspace
 from mist_dist.parallel.group import Group
@@ -64,7 +64,8 @@ def spectral_start(
         latents = matrix.to_words(adjusted(passages)) / (frequencies + SMOOTHING)
         latents = _whitened(latents - weights.T @ latents, weights)
         points = adjusted(normalize(matrix.to_passages(latents)))
-        centres = kmeans(points[:CLUSTERED_PASSAGES], topics, rng)
+        chosen = points[:CLUSTERED_PASSAGES]
+        centres = mended(chosen, kmeans(chosen, topics, rng))
         return latents, (MEMBERSHIP * points @ centres.T).softmax(1)
 
     latents, members = clustered(lambda vectors: vectors)
