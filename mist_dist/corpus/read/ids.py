@@ -39,7 +39,8 @@ class IdCheck:
         self._blank, self._found = self._blank or other._blank, self._found or other._found
 
     def usable(self) -> bool:
-        keys = np.sort(np.concatenate(self._keys))
+        keys = np.concatenate(self._keys)
+        keys.sort()
         usable = self._found and not (self._blank or (keys[1:] == keys[:-1]).any())
         if self._found and not usable:
             logging.getLogger("mist_dist").warning(
