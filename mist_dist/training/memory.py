@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from mist_dist.corpus.summary import CorpusSummary
+from mist_dist.devices import CACHED_CELLS
 from mist_dist.gp.wishart import MOST_COLUMNS
 from mist_dist.model.plan import make_plan
 from mist_dist.model.start.initialise import SAMPLE_TOKENS
@@ -45,7 +46,8 @@ def estimate_memory(
     columns = passages if model.likelihood == "product" else len(plan.timeline.grid) * topics
     lanes = -(-plan.micro_batches // workers)
     at_once = 1 if on_gpu else plan.stride  # micro-batches, if there is a thread for each
-    swept = plan.batch_tokens * topics * (6 if on_gpu else 3)  # a CPU sweeps a part at a time
+    beliefs = plan.batch_tokens * topics
+    swept = 6 * beliefs if on_gpu else beliefs + 2 * min(beliefs, CACHED_CELLS)  # in parts
     step = 4 * (touched * 8 * width * lanes + at_once * (touched * columns + swept))
     weights = topics * (len(plan.timeline.topic_knots) + MOST_COLUMNS) * width
     covariances = len(plan.timeline.scoring_grid) * topics**2 * model.correlations
