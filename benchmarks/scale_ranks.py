@@ -1,9 +1,9 @@
-"""Memory and traffic of each worker beside their estimates, on 1 to 8 ranks of one machine.
+"""Each worker's table and traffic beside their estimates, on 1 to 8 ranks of one machine.
 
     python benchmarks/scale_ranks.py --words 10000000 --ranks 1,2,4
 
-Traffic is what each process wrote to its sockets, as Linux counts it. The last lines project the
-same estimates to 64 GPUs and 100M words.
+Traffic is what each process wrote to its sockets, as Linux counts it. The last lines project
+memory and traffic to 64 GPUs and 100M words.
 """
 
 import json
@@ -22,7 +22,6 @@ from mist_dist.corpus.vocabulary import Vocabulary
 from mist_dist.model.plan import make_plan
 from mist_dist.parallel.agreement import gather_json
 from mist_dist.parallel.group import Group
-from mist_dist.service.resources import peak_memory
 from mist_dist.settings.model import ModelSettings, TrainSettings
 from mist_dist.training.memory import estimate_memory
 from mist_dist.training.trainer import Trainer
@@ -46,7 +45,7 @@ def step_bytes(touched: float, width: int, dense: int, workers: int) -> float:
 
 
 def sizes(trainer: Trainer) -> dict:
-    group, table, summary = trainer.group, trainer.table, trainer.dataset.summary
+    group, table = trainer.group, trainer.table
     sent = []
     for _ in range(STEPS):
         before = psutil.Process().io_counters().write_chars
@@ -59,8 +58,6 @@ def sizes(trainer: Trainer) -> dict:
         "words": table.words,
         "ranks": group.size,
         "table_bytes_per_word": sum(gather_json(group, held)) / table.words,
-        "peak_gb": round(max(gather_json(group, peak_memory())) / 1e9, 2),
-        "estimated_gb": round(sum(estimate_memory(summary, MODEL, TRAIN, group.size)) / 1e9, 2),
         "touched_words": round(touched),
         "dense_parameters": dense,
         "sent_mb": round(max(gather_json(group, statistics.median(sent))) / 1e6, 2),

@@ -1,4 +1,4 @@
-"""How much memory a worker needs. benchmarks/scale_ranks.py checks it against real runs."""
+"""How much memory a worker needs. docs/scale.md holds it against real runs."""
 
 from typing import NamedTuple
 
