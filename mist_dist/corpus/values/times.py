@@ -140,7 +140,9 @@ class TimeAxis:
             f"a period that gives under {MOST_GRID_POINTS:,} times",
             by,
         )
-        clock = (zero + np.timedelta64(length, unit) * np.arange(first, last + 2)).astype("M8[us]")
+        clock = (zero + (length * np.arange(first, last + 2)).astype(f"m8[{unit}]")).astype(
+            "M8[us]"
+        )
         return _to_years(clock if self.zone is None else self._localize(clock))
 
     def ticks(self, times: np.ndarray, span: float) -> np.ndarray:
