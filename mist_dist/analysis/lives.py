@@ -69,7 +69,9 @@ class Lives:
                 for each in zip(self.shares.T, self.written.T, strict=True)
             ]
         )
-        return np.column_stack([first[places[:, 0]], last[places[:, 1]]])
+        births, ends = places.T
+        first, last = first[births], last[ends]
+        return np.column_stack([first, last])
 
     def lifelong(self, topic: int) -> bool:
         ends = self._fitted.stretches.ends

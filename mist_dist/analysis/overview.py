@@ -19,7 +19,9 @@ def describe(fitted: Fitted) -> str:
     axis, grid, lives = fitted.summary.axis, fitted.time_grid(points=BAR_COUNT), Lives(fitted)
     volume, written = lives.nearest(grid)
     between = shares_over_time(fitted, grid)[0].cpu().numpy()
-    bars = np.where(volume[:, None] > 0, written / volume.clip(min=1e-12)[:, None], between).T
+    volume = volume[:, None]
+    observed = written / volume.clip(min=1e-12)
+    bars = np.where(volume > 0, observed, between).T
     moments = lives.when(0.1, 0.9) if fitted.moves else lives.when(0.5)
     words = leading_at(fitted.without_bursts(), np.arange(fitted.topics), moments, WORDS)
     length = _length(axis.show(grid))

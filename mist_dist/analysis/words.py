@@ -121,9 +121,9 @@ def trajectory_grid(fitted: Fitted, lives: Lives, word: int, topic: int) -> np.n
         return grid
     if factors is not None:
         own = np.flatnonzero(factors.words == word)
-        after = np.searchsorted(
-            trend.first, factors.times[own[np.argsort(-factors.logs[own])[:MOST_STEPS]]]
-        )
+        largest = np.argsort(-factors.logs[own])[:MOST_STEPS]
+        times = factors.times[own[largest]]
+        after = np.searchsorted(trend.first, times)
         grid = np.append(grid, trend.first.take([after - 1, after], mode="clip"))
     return fitted.rounded(grid.clip(*lives.spans[topic]))
 

@@ -128,5 +128,7 @@ def find_stop_words(
     if languages.any():
         tokens = np.flatnonzero(np.repeat(languages > 0, np.diff(offsets)))
         spoken = np.repeat(languages[languages > 0], np.diff(offsets)[languages > 0])
-        stopped[tokens] |= applied[places[codes[tokens]], spoken]
+        listed = places[codes[tokens]]
+        stops = applied[listed, spoken]
+        stopped[tokens] |= stops
     return stopped

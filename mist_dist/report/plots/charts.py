@@ -110,7 +110,9 @@ class Charts:
 
     def middle(self, topic: int) -> int:
         """The place among the moments of the middle of a topic's life."""
-        return int(np.abs(self.moments.times - self.rankings.times[self.life(topic)[1]]).argmin())
+        place = self.life(topic)[1]
+        gaps = self.moments.times - self.rankings.times[place]
+        return int(abs(gaps).argmin())
 
     @cached_property
     def shares_at_rankings(self) -> np.ndarray:
