@@ -220,9 +220,9 @@ def _break_runs(runs: pa.Array) -> tuple[pa.Array, np.ndarray, np.ndarray, np.nd
     codes, owners = coded.indices.to_numpy()[order], owners[order]
     offsets = offsets_of(np.bincount(owners, minlength=len(runs)))
     before = offsets_of(pc.binary_length(coded.dictionary).to_numpy()[codes])
-    within = np.minimum(
-        before[:-1] - before[offsets[owners]], pc.binary_length(runs).to_numpy()[owners]
-    )
+    firsts, lengths = offsets[owners], pc.binary_length(runs).to_numpy()[owners]
+    within = before[:-1] - before[firsts]
+    within = np.minimum(within, lengths)
     return coded.dictionary, codes, offsets, within.astype(np.int32)
 
 
