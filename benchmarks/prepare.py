@@ -95,8 +95,11 @@ def driver_share(corpus: str, scratch: Path, workers: int) -> dict[str, float]:
 
 
 def copied(corpus: str, scratch: Path) -> str:
+    """Ten files that differ in their ids, since `prepare` tokenises equal pieces only once."""
+    rows = pq.read_table(corpus, columns=["text", "time"])
     for copy in range(10):
-        (scratch / f"{copy}.parquet").symlink_to(Path(corpus).resolve())
+        ids = np.arange(len(rows)) + copy * len(rows)
+        pq.write_table(rows.append_column("id", [ids]), scratch / f"{copy}.parquet")
     return str(scratch)
 
 

@@ -1,9 +1,10 @@
 """Progress lines on the logger "mist_dist"."""
 
 import logging
+import threading
 import time
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from mist_dist.background import repeating
 
@@ -27,6 +28,23 @@ def phase(activity: str, shown: bool = True) -> AbstractContextManager[None]:
         log.info(f"Still {activity} ({duration(time.monotonic() - started)} so far)")
 
     return repeating(remind, HEARTBEAT_SECONDS) if shown else nullcontext()
+
+
+@contextmanager
+def withheld() -> Iterator[list[logging.LogRecord]]:
+    """What this thread logs within the block goes into the list instead."""
+    messages, thread = list[logging.LogRecord](), threading.get_ident()
+
+    def passes(message: logging.LogRecord) -> bool:
+        if message.thread == thread:
+            messages.append(message)
+        return message.thread != thread
+
+    log.addFilter(passes)
+    try:
+        yield messages
+    finally:
+        log.removeFilter(passes)
 
 
 class Progress:

@@ -15,6 +15,7 @@ ARGUMENTS: dict[str, tuple[str, dict]] = {
     "out_folder": ("--out", {"metavar": "FOLDER", "required": True, "help": "a new folder"}),
     "out_page": ("--out", {"metavar": "FILE.html", "required": True}),
     "out_table": ("--out", {"metavar": "FILE", "help": "write a .csv or .parquet file"}),
+    "out_rows": ("--out", {"metavar": "FILE", "help": "write a .csv or .parquet file, or FOLDER/"}),
     "config": ("--config", {"metavar": "FILE.yaml", "help": "settings; key=value overrides them"}),
     "at": ("--at", {"metavar": "TIME", "action": "append", "help": "any time; may be repeated"}),
     "by": (
@@ -81,7 +82,7 @@ COMMANDS = {
     "trajectory": ("a word's probability over time", "run word topic at by level out_table"),
     "nearest": ("the words used most like a word", "run word top out_table"),
     "word-correlations": ("correlations between words", "run words out_table"),
-    "infer": ("the topic shares of every row of a corpus", "run corpus out_table settings"),
+    "infer": ("the topic shares of every row of a corpus", "run corpus out_rows settings"),
     "predict": ("shares, with bands, from metadata alone", "run corpus level out_table settings"),
     "evaluate": ("perplexity, coherence and diversity on a corpus", "run corpus settings"),
     "report": ("one interactive page that works offline", "run out_page title"),

@@ -1,9 +1,11 @@
 """What each command does. Each imports only what it needs, since torch takes a second or two."""
 
 import json
+import os
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from functools import partial
 from importlib.resources import files
 from io import BytesIO
 from itertools import chain
@@ -20,6 +22,7 @@ from mist_dist.storage.ownership import require_safe_output
 if TYPE_CHECKING:
     import pandas as pd
 
+    from mist_dist.corpus.encoding import Encoded
     from mist_dist.training.fitted import Fitted
 
 # The data settings that say how a file is laid out. The others belong to the trained model.
@@ -198,9 +201,16 @@ def infer(args: Namespace) -> None:
     from mist_dist.service.scoring import scored
 
     layout, cluster = _layout(args, "cluster."), load_settings(None, args.settings).cluster
-    output.check_destination(args.out, _inputs(args.corpus, layout))
-    with closing(scored(args.run, args.corpus, share_table, cluster, layout)) as tables:
-        output.emit_pieces(tables, args.out)
+    score = partial(scored, args.run, args.corpus, cluster=cluster, layout=layout)
+    if not (args.out or "").endswith(("/", os.sep)):
+        output.check_destination(args.out, _inputs(args.corpus, layout))
+        with closing(score(share_table)) as tables:
+            return output.emit_pieces(tables, args.out)
+    folder = storage.absolute(args.out)
+
+    with output.new_folder(folder) as marker:
+        if not list(score(partial(_write_shares, folder), marker=marker)):
+            raise InputError("the input has no rows")
 
 
 def predict(args: Namespace) -> None:
@@ -242,6 +252,12 @@ def _train(args: Namespace, settings: Settings, base: str | None) -> None:
 
     run.train(args.corpus, args.out, settings, base)
     print(describe(_fitted(args.out)))
+
+
+def _write_shares(folder: str, fitted: Fitted, rows: Encoded) -> None:
+    from mist_dist.analysis.documents import share_table
+
+    output.write_rows(share_table(fitted, rows), folder, rows.first_row)
 
 
 def _keys(args: Namespace) -> list[str]:

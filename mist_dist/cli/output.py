@@ -3,7 +3,8 @@
 import codecs
 import io
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import IO
@@ -14,9 +15,10 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from mist_dist import storage
+from mist_dist.corpus.tables import parquet_bytes
 from mist_dist.corpus.values.escaping import formula_safe, printable
 from mist_dist.errors import InputError, require
-from mist_dist.storage.ownership import require_safe_output
+from mist_dist.storage.ownership import remove_own, require_safe_output
 from mist_dist.storage.scratch import scratch_folder, writing_scratch
 
 PLAIN_BARS = str.maketrans("▁▂▃▄▅▆▇█×", "_.:-=+*#x")
@@ -27,6 +29,28 @@ def check_destination(out: str | None, inputs: Iterable[str] = ()) -> None:
     require(known, "--out", "a .csv or .parquet file", out)
     if out is not None:
         require_safe_output(out, inputs)
+
+
+@contextmanager
+def new_folder(out: str) -> Iterator[str]:
+    """For `write_rows`. Gives a marker, which lasts until it is whole. A failure empties it."""
+    require_safe_output(out)
+    if storage.list_names(out):
+        raise InputError(f"{storage.redact(out)} exists and is not empty: choose another folder")
+    storage.write_bytes(marker := storage.join(out, "_UNFINISHED"), b"")
+    try:
+        yield marker
+    except BaseException:
+        remove_own(out, r"rows-\d{12}\.parquet|_UNFINISHED")
+        raise
+    storage.write_bytes(storage.join(out, "_SUCCESS"), b"")
+    storage.remove(marker)
+
+
+def write_rows(table: pa.Table, folder: str, first_row: int) -> None:
+    """In order of name, the files have the rows in order."""
+    content = parquet_bytes(table, use_dictionary=False)
+    storage.write_bytes(storage.join(folder, f"rows-{first_row:012}.parquet"), content)
 
 
 def spell_out_unprintables() -> None:
@@ -93,5 +117,9 @@ def _is_text(kind: pa.DataType) -> bool:
 
 
 def _publish(staged: Path, out: str) -> None:
-    with pa.memory_map(str(staged)) as mapped:
-        storage.write_bytes(out, memoryview(mapped.read_buffer()))
+    if storage.is_local(out):
+        with pa.memory_map(str(staged)) as mapped:
+            return storage.write_bytes(out, memoryview(mapped.read_buffer()))
+    fs, path = storage.resolve(out)
+    storage.make_parent(out)
+    fs.put_file(str(staged), path)  # in parts, so that it is never in memory whole

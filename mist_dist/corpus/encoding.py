@@ -1,10 +1,9 @@
 """Reading new text in the way that a model's own corpus was read."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, fields, replace
 from functools import partial
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -14,21 +13,26 @@ from mist_dist.corpus.columns import matches
 from mist_dist.corpus.documents import Documents
 from mist_dist.corpus.excerpts import Quotable, with_encoded
 from mist_dist.corpus.ragged import offsets_of
-from mist_dist.corpus.read.ids import IdCheck, without_ids
 from mist_dist.corpus.read.links import NewLinks, read_links
-from mist_dist.corpus.read.sources import InMemory, column, for_source, read_rows
+from mist_dist.corpus.read.sources import InMemory, for_source, listed, parts_of
+from mist_dist.corpus.sections import Glance, Piece, Section, surveyed
 from mist_dist.corpus.summary import FEWEST_JUDGED, CorpusSummary, to_documents
 from mist_dist.corpus.text.encoder import ENCODED_CHARACTERS
 from mist_dist.corpus.text.rows import tokenize_rows
 from mist_dist.corpus.text.tokens import Tokens
-from mist_dist.corpus.values.dates import day_orders
-from mist_dist.corpus.values.labels import blank_labels
-from mist_dist.corpus.values.times import TimeAxis
 from mist_dist.errors import InputError, require_choice
-from mist_dist.progress import Progress, log
+from mist_dist.progress import Progress, log, withheld
 from mist_dist.settings.data import DataSettings
 
 OF_ONE_FILE = "encoding", "format", "sheet"  # settings that a new file does not inherit
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Of some rows, for `Arrivals.check`."""
+
+    counts: Counter[str]  # of tokens and rows
+    linked: pa.Array | None  # the ids that a link names
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,8 @@ class Encoded:
     times: pa.Array  # as the user gave them; nulls where there are none
     text: Quotable
     encoder: str | None
-    tally: Counter[str]  # of its tokens and rows, for `Arrivals.check`
+    first_row: int
+    tally: Tally
 
     @property
     def documents(self) -> Documents:
@@ -60,41 +65,26 @@ class Encoded:
         return passages, owners
 
 
-@dataclass(frozen=True)
-class Piece:
-    """Rows as they were read, with what is needed to encode them in any process."""
-
-    rows: pa.Table
-    times: pa.Array | None  # as the user gave them
-    settings: DataSettings
-    axis: TimeAxis
-
-    def encoded(self, summary: CorpusSummary, links: NewLinks | None = None) -> Encoded:
-        rows, settings, ids = self.rows, self.settings, column(self.rows, "id")
-        types = (
-            summary.feature_types if summary.feature_types or summary.links is not None else None
-        )
-        tokens = tokenize_rows(rows, settings, new_words=False)
-        kept = _unstamped(tokens, summary.boilerplate)
-        codes, offsets = tokens.codes[kept], offsets_of(kept)[tokens.offsets]
-        word_ids = summary.vocabulary.lookup(tokens.words)
-        documents = to_documents(rows, codes, offsets, word_ids, self.axis, types)
-        summary.require_fitting(vectors := documents.known_vectors()[1])
-        if links:
-            linked = links.attach(documents.metadata, has_ids=ids is not None)
-            documents = replace(documents, metadata=linked)
-        tally = Counter(rows=len(rows), found=len(tokens.codes), vectors=len(vectors))
-        tally["known"] = len(documents.words) + len(tokens.codes) - len(codes)
-        if not len(tokens.codes) and tokens.text is not None:
-            tally["wordless"] = int(matches(tokens.text, r"\S").sum())
-        starts = None if tokens.starts is None else tokens.starts[kept][word_ids[codes] >= 0]
-        return Encoded(
-            column(rows, "row") if ids is None else ids,
-            pa.nulls(len(rows)) if self.times is None else self.times,
-            Quotable(documents, settings.passage, summary.vocabulary.words, tokens.text, starts),
-            settings.encoder,
-            tally,
-        )
+def encode_piece(piece: Piece, summary: CorpusSummary, links: NewLinks | None) -> Encoded:
+    rows, settings = piece.rows, piece.settings
+    types = summary.feature_types if summary.feature_types or summary.links is not None else None
+    tokens = tokenize_rows(rows, settings, new_words=False)
+    kept = _unstamped(tokens, summary.boilerplate)
+    codes, offsets = tokens.codes[kept], offsets_of(kept)[tokens.offsets]
+    word_ids = summary.vocabulary.lookup(tokens.words)
+    documents = to_documents(rows, codes, offsets, word_ids, piece.axis, types)
+    summary.require_fitting(vectors := documents.known_vectors()[1])
+    has_ids, linked = "id" in rows.column_names, links and links.linked(documents.metadata)
+    if links:
+        documents = replace(documents, metadata=links.attach(documents.metadata, has_ids))
+    counts = Counter(rows=len(rows), found=len(tokens.codes), vectors=len(vectors), ids=has_ids)
+    counts["known"] = len(documents.words) + len(tokens.codes) - len(codes)
+    if not len(tokens.codes) and tokens.text is not None:
+        counts["wordless"] = int(matches(tokens.text, r"\S").sum())
+    starts = None if tokens.starts is None else tokens.starts[kept][word_ids[codes] >= 0]
+    text = Quotable(documents, settings.passage, summary.vocabulary.words, tokens.text, starts)
+    first_row = rows["row"][0].as_py()
+    return Encoded(piece.ids, piece.times, text, settings.encoder, first_row, Tally(counts, linked))
 
 
 class Arrivals:
@@ -121,23 +111,39 @@ class Arrivals:
         given = source.links if isinstance(source, InMemory) else None
         given = overrides.get("links") if given is None else given
         self.links = _new_links(summary, given, self._settings)
-        self._rows = _rows(source, self._settings, needs_time, needs_text)
+        self.source = listed(source, settings := self._settings)
+        axis = replace(summary.axis, date_format=settings.date_format, day_first=settings.day_first)
+        self._sections = [
+            Section(number, part, settings, axis, needs_time, needs_text)
+            for number, part in enumerate(parts_of(self.source))
+        ]
+        self._counts, self._linked = Counter[str](), list[pa.Array]()
+        self._progress = Progress()
+        self._rows: int | None = None
 
-    def pieces(self) -> Iterator[Piece]:
-        settings, progress, done = self._settings, Progress(), 0
-        axis = replace(
-            self._summary.axis, date_format=settings.date_format, day_first=settings.day_first
-        )
-        for rows in self._rows:
-            progress("scoring rows", done := done + len(rows))
-            times = column(rows, "time")
-            if axis.day_first is None and times is not None:
-                orders = set(day_orders(times)) - {None}
-                axis = replace(axis, day_first=orders.pop() if len(orders) == 1 else None)
-            yield Piece(blank_labels(rows, settings)[0], times, settings, axis)
+    def sections(self, survey: Callable[[list[Section]], Iterable[Glance]]) -> list[Section]:
+        """`survey` gives all their `glances`. An `InMemory` needs none: its ids are meant."""
+        if isinstance(self.source, InMemory):
+            return self._sections
+        sections, self._rows = surveyed(self._sections, survey(self._sections))
+        return sections
 
-    def check(self, tally: Counter[str]) -> None:
-        """Once all is read: the links, and whether the model knows enough of the words."""
+    def encoded(self) -> Iterator[Encoded]:
+        """All of it, in this process."""
+        for section in self.sections(_surveyed_here):
+            for piece in section.pieces():
+                self.add((encoded := encode_piece(piece, self._summary, self.links)).tally)
+                yield encoded
+        self.check()
+
+    def add(self, tally: Tally) -> None:
+        self._counts += tally.counts
+        self._linked += [] if tally.linked is None else [tally.linked]
+        self._progress("scoring rows", self._counts["rows"], self._rows)
+
+    def check(self) -> None:
+        """Once all is added: the links, and whether the model knows enough of the words."""
+        tally = self._counts
         if (
             tally["found"]
             and self._summary.vector_size
@@ -151,35 +157,20 @@ class Arrivals:
             raise InputError(f"none of the {rows:,} rows has a word in {text!r}: see data.text")
         self._summary.require_known(tally["known"], tally["found"])
         if self.links:
-            self.links.check()
+            self.links.check(self._linked, tally["ids"] > 0)
 
 
 def encode(summary: CorpusSummary, source: Any, **options: Any) -> Iterator[Encoded]:
     """Stream new input under the summary's vocabulary. `options` are those of `Arrivals`."""
-    reading, tally = Arrivals(summary, source, **options), Counter[str]()
-    for piece in reading.pieces():
-        encoded = piece.encoded(summary, reading.links)
-        tally += encoded.tally
-        yield encoded
-    reading.check(tally)
+    yield from Arrivals(summary, source, **options).encoded()
 
 
-def _rows(
-    source: Any, settings: DataSettings, needs_time: bool, needs_text: bool
-) -> Iterator[pa.Table]:
-    """Without a column that is merely called id. Past one piece, that takes a pass of its own."""
-    read = partial(read_rows, source, settings, needs_time, needs_text)
-    if settings.id is not None or isinstance(source, InMemory):
-        return read()
-    opening, check = list(islice(read(), 2)), IdCheck()
-    if whole := len(opening) < 2:
-        pieces: Iterable[pa.Table] = opening
-    else:
-        pieces, opening = read() if "id" in opening[0].column_names else [], []
-    for rows in pieces:
-        check.add(rows)
-    pieces = opening if whole else read()
-    return iter(pieces) if check.usable() else map(without_ids, pieces)
+def _surveyed_here(sections: list[Section]) -> Iterator[Glance]:
+    """Without the readers' messages, which the next pass repeats."""
+    for section in sections:
+        with withheld():
+            glances = list(section.glances())
+        yield from glances
 
 
 def _unstamped(tokens: Tokens, boilerplate: pa.Table) -> np.ndarray:

@@ -23,12 +23,19 @@ class WordCounter:
         self.counts = np.zeros(self.known, np.int64)
         self.document_counts = np.zeros(self.known, np.int64)
         self.numbers: list[np.ndarray] = []  # of each merged piece's words
-        self._waiting: list[tuple[pa.Array, np.ndarray, np.ndarray]] = []
+        self._waiting: list[WordCounter] = []
 
-    def add(self, words: pa.Array, counts: np.ndarray, document_counts: np.ndarray) -> None:
-        """Count a piece's distinct words, by the next `merge` at the latest."""
-        self._waiting.append((words, counts, document_counts))
-        if sum(len(piece[0]) for piece in self._waiting) >= max(MERGE_WORDS, len(self.words)):
+    @staticmethod
+    def of_piece(words: pa.Array, counts: np.ndarray, document_counts: np.ndarray) -> WordCounter:
+        counter = WordCounter()
+        counter.words, counter.counts, counter.document_counts = words, counts, document_counts
+        counter.numbers = [np.arange(len(words), dtype=np.int32)]
+        return counter
+
+    def add(self, later: WordCounter) -> None:
+        """Count the pieces that it has merged, by the next `merge` at the latest."""
+        self._waiting.append(later)
+        if sum(len(each.words) for each in self._waiting) >= max(MERGE_WORDS, len(self.words)):
             self.merge()
 
     def merge(self) -> None:
@@ -36,14 +43,16 @@ class WordCounter:
         if not waiting:
             return
         start = len(self.words)
-        coded = pa.concat_arrays([self.words, *(piece[0] for piece in waiting)]).dictionary_encode()
+        coded = pa.concat_arrays(
+            [self.words, *(each.words for each in waiting)]
+        ).dictionary_encode()
         self.words, codes = coded.dictionary, coded.indices.to_numpy()
         self.counts = np.pad(self.counts, (0, len(self.words) - start))
         self.document_counts = np.pad(self.document_counts, (0, len(self.words) - start))
-        for words, counts, document_counts in waiting:
-            self.numbers.append(codes[start : start + len(words)].copy())
-            self.amend(self.numbers[-1], counts, document_counts)
-            start += len(words)
+        for each in waiting:
+            numbers = codes[start : (start := start + len(each.words))]
+            self.numbers += [numbers[own] for own in each.numbers]
+            self.amend(numbers, each.counts, each.document_counts)
 
     def amend(self, numbers: np.ndarray, counts: np.ndarray, document_counts: np.ndarray) -> None:
         """Add to the counts of distinct words, or take from them."""

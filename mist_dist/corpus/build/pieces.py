@@ -14,14 +14,14 @@ from mist_dist.corpus.build.holdout import Holdout, lots
 from mist_dist.corpus.build.shelf import Shelved, write_stream
 from mist_dist.corpus.documents import Documents
 from mist_dist.corpus.ragged import distinct_per_row, from_lists, offsets_of, pack, to_lists, unpack
-from mist_dist.corpus.read.ids import IdCheck, without_ids
-from mist_dist.corpus.read.sources import column, row_ids
+from mist_dist.corpus.read.ids import without_ids
+from mist_dist.corpus.read.sources import column, row_ids, shifted
 from mist_dist.corpus.summary import FORMAT, to_documents
 from mist_dist.corpus.text.rows import tokenize_rows
 from mist_dist.corpus.values.times import TimeAxis
 from mist_dist.settings.data import DataSettings
 
-# A piece's tables. ROWS is the input with `codes`, token lists that index WORDS, for its text.
+# A piece's tables. ROWS is the input, numbered from zero, with `codes` that index WORDS for text.
 # WORDS has each `word`, its `count` and its `documents`. TEXTS has any raw `text`, and the byte at
 # which each token `starts`. SENTENCES has the `key` and `length` of each sentence of raw text.
 ROWS, WORDS, TEXTS, SENTENCES = range(4)
@@ -34,31 +34,33 @@ class Tokenised:
     rows: int
     tokens: int
     sentences: int
-    found: bool  # an earlier run had done the work
+    found: bool  # the work had been done
+    first_row: int = 0
 
 
 def tokenise(
-    rows: pa.Table, settings: DataSettings, folder: str | None
-) -> tuple[Tokenised, pa.Table, IdCheck]:
-    """A piece, its WORDS and its ids. A file is named by all it is made from, so none is stale."""
+    rows: pa.Table, first_row: int, settings: DataSettings, folder: str | None
+) -> tuple[Tokenised, pa.Table]:
+    """A piece and its WORDS. A file is named by all that it is made from, so none is stale."""
     tables: Tables
     if folder is None:
-        found, tables = False, _tables(rows, settings)
+        found, tables = False, _tables(rows, first_row, settings)
     else:
         key = hashlib.sha256(f"{FORMAT} {settings}".encode())
-        key.update(write_stream(pa.BufferOutputStream(), rows).getvalue())
+        key.update(write_stream(pa.BufferOutputStream(), shifted(rows, -first_row)).getvalue())
         url = storage.join(folder, f"piece-{key.hexdigest()[:32]}.arrow")
-        found = storage.exists(url)
-        tables = Shelved.reopen(url) if found else Shelved.write(url, _tables(rows, settings))
-    words, ids = tables[WORDS], IdCheck()
-    if settings.id is None:
-        ids.add(rows)
+        if found := storage.exists(url):
+            tables = Shelved.reopen(url)
+        else:
+            tables = Shelved.write(url, _tables(rows, first_row, settings))
+    words = tables[WORDS]
     tokens = int(words["count"].to_numpy().sum())
-    return Tokenised(tables, len(rows), tokens, len(tables[SENTENCES]), found), words, ids
+    return Tokenised(tables, len(rows), tokens, len(tables[SENTENCES]), found), words
 
 
-def _tables(rows: pa.Table, settings: DataSettings) -> list[pa.Table]:
+def _tables(rows: pa.Table, first_row: int, settings: DataSettings) -> list[pa.Table]:
     tokens = tokenize_rows(rows, settings)
+    rows = shifted(rows, -first_row)
     texts, lengths = rows.select(["row"]), np.zeros(0, np.int64)
     if tokens.starts is not None and tokens.sentences is not None:
         texts = pa.table({"text": tokens.text, "starts": to_lists(tokens.starts, tokens.offsets)})
@@ -84,6 +86,7 @@ class ScannedPiece:
     """A piece, with what has been learnt from the whole corpus."""
 
     tables: Tables
+    first_row: int
     numbers: np.ndarray  # of its words, in the corpus's counter
     has_ids: bool
     axis: TimeAxis
@@ -143,7 +146,8 @@ class ScannedPiece:
 
     @cached_property
     def _whole_rows(self) -> pa.Table:
-        return self.tables[ROWS] if self.has_ids else without_ids(self.tables[ROWS])
+        rows = shifted(self.tables[ROWS], self.first_row)
+        return rows if self.has_ids else without_ids(rows)
 
     @cached_property
     def _sentences(self) -> pa.Table:

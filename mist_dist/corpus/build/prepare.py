@@ -15,7 +15,14 @@ from mist_dist import storage
 from mist_dist.corpus.build.cutting import Cutter
 from mist_dist.corpus.build.passages import Passages
 from mist_dist.corpus.build.scan import Scan, scan
-from mist_dist.corpus.build.shards import collect, deal, decks, shard_count, write_shard
+from mist_dist.corpus.build.shards import (
+    HAND_TOKENS,
+    collect,
+    deal,
+    decks,
+    shard_count,
+    write_shard,
+)
 from mist_dist.corpus.build.shelf import Shelved
 from mist_dist.corpus.build.tasks import Tasks
 from mist_dist.corpus.dataset import MANIFEST, Dataset, fingerprint
@@ -228,7 +235,8 @@ class _Builder:
             [p.tokens for p in self.scan.tokenised],
         )
         work = partial(deal, shards=shards, folder=folder, seed=self.seed)
-        for file, own, totals in self.tasks.starmap(
+        tasks = self.tasks.for_light(min(len(tokens), sum(tokens) // (shards * HAND_TOKENS)))
+        for file, own, totals in tasks.starmap(
             work, enumerate(decks(passages.cutters(), tokens, shards))
         ):
             files.append(file)

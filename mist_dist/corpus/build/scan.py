@@ -2,22 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import partial
-from itertools import chain
 from operator import methodcaller
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from mist_dist import storage
 from mist_dist.corpus.build.boilerplate import SAMPLED_SENTENCES, Sentences, find_boilerplate
 from mist_dist.corpus.build.counting import WordCounter, default_min_df
-from mist_dist.corpus.build.intake import Intake
-from mist_dist.corpus.build.pieces import ScannedPiece, Tokenised, tokenise
+from mist_dist.corpus.build.pieces import ScannedPiece, Tokenised
+from mist_dist.corpus.build.reading import CorpusReader
 from mist_dist.corpus.build.tasks import Tasks
-from mist_dist.corpus.columns import as_text, is_list, to_arrow
 from mist_dist.corpus.documents import Documents
-from mist_dist.corpus.read.sources import column
 from mist_dist.corpus.summary import BOILERPLATE, CorpusSummary
 from mist_dist.corpus.values.features import FeatureType
 from mist_dist.corpus.values.times import TimeAxis
@@ -43,7 +40,12 @@ class Scan:
     def pieces(self) -> Iterator[ScannedPiece]:
         for each, numbers in zip(self.tokenised, self.counter.numbers, strict=True):
             yield ScannedPiece(
-                each.tables, numbers, self.has_ids, self.axis, self.boilerplate["key"]
+                each.tables,
+                each.first_row,
+                numbers,
+                self.has_ids,
+                self.axis,
+                self.boilerplate["key"],
             )
 
     def ids(self) -> pa.Array:
@@ -81,26 +83,20 @@ def scan(
     progress: Progress,
 ) -> Scan:
     """The pieces are set aside in `folder`, or else in memory."""
-    intake = Intake(settings, needs_time, base)
-    pieces = intake.pieces(source)
-    first = next(pieces)
-    settings = _with_language(settings, first)
-    pieces = chain([first], pieces)
-    del first
-
-    counter = WordCounter(None if base is None else base.vocabulary.words)
-    tokenised, done = [], 0
-    work = partial(tokenise, settings=settings, folder=folder)
-    for piece, words, ids in tasks.map(work, pieces):
-        intake.ids.join(ids)
-        counter.add(to_arrow(words["word"]), *(each.to_numpy() for each in words.columns[1:]))
-        tokenised.append(piece)
-        progress("reading documents", done := done + piece.rows)
+    resumed = bool(folder and storage.list_names(folder))
+    reader = CorpusReader(settings, needs_time, base is None, folder)
+    settings, stream = reader.begin(source, tasks)
+    taken = reader.nothing(None if base is None else base.vocabulary.words)
+    intake, counter, tokenised = taken.intake, taken.counter, taken.pieces
+    for each in stream:
+        taken.join(each)
+        progress("reading documents", intake.rows)
+    intake.require_rows()
     counter.merge()
-    if found := sum(piece.rows for piece in tokenised if piece.found):
+    if resumed and (found := sum(piece.rows for piece in tokenised if piece.found)):
         log.info(f"Resumed: {found:,} of the documents had been tokenised")
 
-    axis, types = intake.axis(), intake.feature_types()
+    axis, types = intake.axis(base), intake.feature_types(base)
     has_ids = settings.id is not None or intake.ids.usable()
     tasks, left_out = tasks.for_light(len(tokenised)), intake.left_out(has_ids)
     scanned = Scan(settings, axis, types, counter, tokenised, tasks, intake.rows, has_ids, left_out)
@@ -111,15 +107,7 @@ def scan(
             others = known.filter(~np.isin(known["key"], stamped["key"]))
             stamped = pa.concat_tables([stamped, others])
         scanned.set_aside(stamped)
-    min_df = settings.min_df or default_min_df(done, int(counter.counts.sum()))
+    documents = sum(piece.rows for piece in tokenised)
+    min_df = settings.min_df or default_min_df(documents, int(counter.counts.sum()))
     scanned.settings = replace(settings, min_df=min_df, day_first=axis.day_first)
     return scanned
-
-
-def _with_language(settings: DataSettings, rows: pa.Table) -> DataSettings:
-    """Settle the main language on the first piece, so that every task uses the same."""
-    if is_list(rows["text"].type) or settings.language != "auto":
-        return settings
-    from mist_dist.corpus.text.tokenizer import main_language
-
-    return replace(settings, language=f"{main_language(as_text(column(rows, 'text')))},auto")

@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import batched
+from itertools import batched, chain
+from logging import LogRecord
 from typing import Any
 
 from mist_dist import storage
 from mist_dist.errors import InputError, RunError
-from mist_dist.progress import log
+from mist_dist.progress import log, withheld
 from mist_dist.threads import side_by_side
 
 LARGEST_BUNDLE = 16
@@ -22,36 +23,30 @@ class Tasks:
 
     workers: int = 1
     timeout_seconds: float = 600
-    on_ray: bool = False  # even with one worker
-    gpus: int = 0  # for each task
     bundle: int = 1  # items in each
 
     def map[Result](
         self, function: Callable[[Any], Result], items: Iterable[Any]
     ) -> Iterator[Result]:
         """In order. Items and results travel through Ray."""
-        if self._here:
+        if self.workers == 1:
             yield from side_by_side(function, items)
             return
-        ray = _joined_ray()
-        task: Any = ray.remote(_call).options(num_gpus=self.gpus)
+        bundles = batched(items, self.bundle, strict=False)
+        for results in self.streams(partial(_bundled, function), bundles):
+            yield from chain.from_iterable(results)
+
+    def streams[Result](
+        self, function: Callable[[Any], Iterator[Result]], items: Iterable[Any]
+    ) -> Iterator[Iterator[Result]]:
+        """What a Ray task yields for each item. The timeout is for each result, not for all."""
+        task: Any = _joined_ray().remote(outcomes)
         running: deque[Any] = deque()
-        try:
-            for bundle in batched(items, self.bundle, strict=False):
-                running.append(task.remote(function, bundle))
-                if len(running) > self.workers:
-                    yield from ray.get(running.popleft(), timeout=self.timeout_seconds)
-            while running:
-                yield from ray.get(running.popleft(), timeout=self.timeout_seconds)
-        except ray.exceptions.GetTimeoutError:
-            raise RunError(
-                f"the cluster ran no task within cluster.timeout_seconds={self.timeout_seconds}: "
-                "it may have no free CPU"
-            ) from None
-        except ray.exceptions.RayTaskError as error:
-            if isinstance(error.cause, InputError | RunError | OSError):
-                raise error.cause from None
-            raise
+        for item in items:
+            running.append(task.remote(function, item))
+            if len(running) > self.workers:
+                yield self._results(running.popleft())
+        yield from map(self._results, running)
 
     def starmap[Result](
         self, function: Callable[..., Result], calls: Iterable[Any]
@@ -64,25 +59,69 @@ class Tasks:
 
     def reaching(self, url: str) -> Tasks:
         """These tasks if every node sees the file at `url`, and otherwise this machine's."""
-        if self._here:
+        if self.workers == 1 or self.see_alike(partial(storage.exists, url)):
             return self
-        ray = _joined_ray()
+        log.warning(f"Not every node sees {storage.redact(url)}, so this machine works alone")
+        return Tasks()
+
+    def see_alike(self, look: Callable[[], object]) -> bool:
+        """Whether `look` gives on every node what it gives here."""
+        ray, own = _joined_ray(), look()
         at_node = ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy
-        look = ray.remote(num_cpus=0)(storage.exists)
+        task = ray.remote(num_cpus=0)(_look)
         answers = [
-            look.options(scheduling_strategy=at_node(node["NodeID"], soft=False)).remote(url)
+            task.options(scheduling_strategy=at_node(node["NodeID"], soft=False)).remote(look)
             for node in ray.nodes()
             if node["Alive"]
         ]
         with suppress(ray.exceptions.RayError):
-            if all(ray.get(answers, timeout=self.timeout_seconds)):
-                return self
-        log.warning(f"Not every node sees {storage.redact(url)}, so this machine works alone")
-        return Tasks()
+            return all(each == own for each in ray.get(answers, timeout=self.timeout_seconds))
+        return False
 
-    @property
-    def _here(self) -> bool:
-        return self.workers == 1 and not self.on_ray
+    def _results(self, stream: Any) -> Iterator[Any]:
+        ray = _joined_ray()
+        while ray.wait([stream], timeout=self.timeout_seconds)[0]:
+            if (reference := next(stream, None)) is None:
+                return
+            yield ray.get(reference).opened()
+        raise no_progress(self.timeout_seconds)
+
+
+@dataclass(frozen=True)
+class Outcome[Result]:
+    """What a worker has to tell: a result, or an error for the user, and what it has logged."""
+
+    result: Result | Exception
+    messages: list[LogRecord]
+
+    def opened(self) -> Result:
+        for message in self.messages:
+            log.handle(message)
+        if isinstance(self.result, Exception):
+            raise self.result
+        return self.result
+
+
+def outcomes[Result](
+    function: Callable[[Any], Iterator[Result]], item: Any
+) -> Iterator[Outcome[Result]]:
+    """Of all that `function` yields. Nothing is logged here."""
+    results, end = function(item), object()
+    while True:
+        with withheld() as messages:
+            try:
+                result: Any = next(results, end)
+            except (InputError, RunError, OSError) as error:
+                result = error
+        if result is end:
+            return
+        yield Outcome(result, messages)
+
+
+def no_progress(seconds: float) -> RunError:
+    return RunError(
+        f"the cluster ran no task within cluster.timeout_seconds={seconds}: it may have no free CPU"
+    )
 
 
 def _joined_ray() -> Any:
@@ -93,8 +132,14 @@ def _joined_ray() -> Any:
     return ray
 
 
-def _call[Result](function: Callable[[Any], Result], items: Iterable[Any]) -> list[Result]:
-    return list(map(function, items))
+def _look(look: Callable[[], object]) -> object:
+    return look()
+
+
+def _bundled[Result](
+    function: Callable[[Any], Result], items: Iterable[Any]
+) -> Iterator[list[Result]]:
+    yield list(map(function, items))
 
 
 def _call_with_all[Result](function: Callable[..., Result], arguments: Iterable[Any]) -> Result:

@@ -22,7 +22,6 @@ from mist_dist.corpus.read.frames import WantedColumn
 from mist_dist.corpus.read.listing import (
     COMPRESSED,
     FORMATS,
-    CorpusFiles,
     data_files,
     format_of,
     partition_values,
@@ -37,26 +36,14 @@ type Reader = Callable[[IO[bytes], list[WantedColumn], DataSettings], Iterator[p
 READERS: dict[str, Reader] = {
     "csv": read_csv,
     "json": read_json,
-    "parquet": read_parquet,
     "excel": read_workbook,
 }
 DAMAGED = EOFError, LZMAError, zstd.ZstdError, zlib.error, zipfile.BadZipFile, pa.ArrowException
 LONG_WINDOW: dict[int, int] = {zstd.DecompressionParameter.window_log_max: 31}  # Reddit's dumps
 
 
-def read_files(url: str, columns: list[WantedColumn], settings: DataSettings) -> Iterator[pa.Table]:
-    """The wanted columns of a file, or of those in a folder or glob in order of name."""
-    with _naming(url, settings):
-        files = CorpusFiles.find(url, settings.format)
-    relatives = list(map(files.relative, files.infos))
-    for path, relative, name in zip(files.infos, relatives, short_names(relatives), strict=True):
-        with _naming(path if relative else url, settings), files.open(path) as file:
-            path = path.partition("?")[0] if "://" in path else path
-            yield from _File(path, relative, name, settings).read(file, columns)
-
-
 @contextmanager
-def _naming(name: str, settings: DataSettings) -> Iterator[None]:
+def naming(name: str, settings: DataSettings) -> Iterator[None]:
     """Say which file a fault is in."""
     name = storage.redact(name)
     try:
@@ -73,19 +60,26 @@ def _naming(name: str, settings: DataSettings) -> Iterator[None]:
 
 
 @dataclass(frozen=True)
-class _File:
+class CorpusFile:
     path: str
     relative: str  # to its folder, glob or archive; empty for a file that was named outright
     name: str  # its id, should it be a document
     settings: DataSettings
+    size: int = 0  # in bytes, as stored
+    row_groups: range | None = None  # of a Parquet file, if not all
+
+    @property
+    def plain_path(self) -> str:
+        """Without a URL's query."""
+        return self.path.partition("?")[0] if "://" in self.path else self.path
 
     def read(self, file: IO[bytes], columns: list[WantedColumn]) -> Iterator[pa.Table]:
         """A column that the file lacks may come from the names of its folders."""
-        values = partition_values(self.path)
+        values = partition_values(self.plain_path)
         places = {column.key: find_column(column.name, list(values)) for column in columns}
         given = {key: [*values.values()][at] for key, at in places.items() if at is not None}
         columns = [replace(each, required=False) if each.key in given else each for each in columns]
-        for table in self._tables(file, self.path, columns):
+        for table in self._tables(file, self.plain_path, columns):
             for key, value in given.items():
                 if key not in table.column_names:
                     same = pa.repeat(pa.scalar(value, pa.string()), len(table))
@@ -103,10 +97,12 @@ class _File:
         elif kind == "zip":
             yield from self._members(file, columns)
         elif kind == "text":
-            dated = self.relative or PurePosixPath(self.path).name
+            dated = self.relative or PurePosixPath(self.plain_path).name
             yield read_document(file, self.name or dated, dated, columns, settings)
         elif kind == "txt" and self.relative:
             yield from read_txt(file, self.name, self.relative, columns, settings)
+        elif kind == "parquet":
+            yield from read_parquet(file, columns, self.row_groups)
         elif kind is not None:
             yield from READERS.get(kind, read_csv)(file, columns, settings)
         else:
@@ -120,11 +116,15 @@ class _File:
             members = data_files(archive.namelist(), self.settings.format)
             for member, name in zip(members, short_names(members), strict=True):
                 try:
-                    with _naming(member, self.settings), archive.open(member) as plain:
-                        yield from _File(member, member, name, self.settings).read(plain, columns)
+                    with naming(member, self.settings), archive.open(member) as plain:
+                        yield from CorpusFile(member, member, name, self.settings).read(
+                            plain, columns
+                        )
                 except InputError as error:
-                    hint = f". To read only some members, give 'zip://FOLDER/*::{self.path}'"
-                    raise InputError(f"{self.path}: {error}{hint * (len(members) > 1)}") from None
+                    hint = f". To read only some members, give 'zip://FOLDER/*::{self.plain_path}'"
+                    raise InputError(
+                        f"{self.plain_path}: {error}{hint * (len(members) > 1)}"
+                    ) from None
 
 
 def _decompressed(file: IO[bytes], name: PurePosixPath) -> IO[bytes]:

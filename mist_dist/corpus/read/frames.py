@@ -26,6 +26,7 @@ class WantedColumn:
     name: str  # its name in the input
     setting: str  # what asks for it
     required: bool = True
+    skimmed: bool = False  # a reader that can skip it gives empty strings
 
     def parts(self, found: Sequence[Any]) -> list[WantedColumn]:
         """Itself, or for a text such as title,body that is no column, one for each name."""

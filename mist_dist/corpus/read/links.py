@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 
 from mist_dist.corpus.columns import filled_text, to_arrow
 from mist_dist.corpus.ragged import offsets_of, to_lists
-from mist_dist.corpus.read.files import read_files
 from mist_dist.corpus.read.frames import WantedColumn, pick_columns
+from mist_dist.corpus.read.parts import Parts
 from mist_dist.errors import InputError
 from mist_dist.settings.data import DataSettings
 
@@ -25,7 +25,7 @@ def read_links(links: Any, encoding: str = "utf-8") -> pa.Table:
     columns = [WantedColumn(end, end, "a links table") for end in ENDS]
     tables: Iterable[pa.Table]
     if isinstance(links, str | os.PathLike):
-        tables = read_files(os.fspath(links), columns, DataSettings(encoding=encoding))
+        tables = Parts.find(os.fspath(links), DataSettings(encoding=encoding)).tables(columns)
     elif isinstance(links, pd.DataFrame | pa.Table):
         tables = [pick_columns(links, columns)]
     else:
@@ -64,15 +64,16 @@ class NewLinks:
     def __init__(self, links: pa.Table, trained: pa.Table, trained_ids: pa.Array) -> None:
         self._links, self._ends, self._known = links, link_ends(links), trained_ids
         self._again = links.equals(trained)
-        self._numbered = False
-        self._linked_rows: list[pa.Array] = []
+
+    def linked(self, metadata: pa.Table) -> pa.Array:
+        """Those of the rows' ids that a link names."""
+        ids = to_arrow(metadata["id"])
+        return ids.filter(pc.is_in(ids, self._ends))
 
     def attach(self, metadata: pa.Table, has_ids: bool) -> pa.Table:
         """The metadata with a `NEIGHBOURS` column, and with blanks for mere row numbers."""
         ids, pairs = to_arrow(metadata["id"]), self._links
-        self._linked_rows.append(ids.filter(pc.is_in(ids, self._ends)))
-        self._numbered = not (has_ids or self._again)
-        if self._numbered:
+        if self._numbered(has_ids):
             metadata = metadata.set_column(0, "id", pa.repeat("", len(ids)))
         else:
             pairs = pa.concat_tables([pairs, pairs.select(ENDS[::-1]).rename_columns(ENDS)])
@@ -82,15 +83,18 @@ class NewLinks:
         offsets = offsets_of(np.bincount(found["row"].to_numpy(), minlength=len(ids)))
         return metadata.append_column(NEIGHBOURS, to_lists(to_arrow(found["other"]), offsets))
 
-    def check(self) -> None:
+    def check(self, linked: list[pa.Array], has_ids: bool) -> None:
         """Once all rows are read, refuse a link to an id that is neither here nor in training."""
-        rows = _distinct_rows(self._ends, self._linked_rows)
+        rows = _distinct_rows(self._ends, linked)
         lacking = "row here, nor any training document,"
-        if self._numbered:
+        if self._numbered(has_ids):
             _require_known(self._links["source"].unique(), rows, "row")
             _require_known(self._links["target"].unique(), self._known, "training document")
         else:
             _require_known(self._ends, pa.concat_arrays([rows, self._known]), lacking)
+
+    def _numbered(self, has_ids: bool) -> bool:
+        return not (has_ids or self._again)
 
 
 def _distinct_rows(ends: pa.Array, ids: Iterable[pa.Array]) -> pa.Array:

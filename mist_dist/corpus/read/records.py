@@ -28,21 +28,27 @@ BETWEEN_RECORDS = re.compile(r"[\s,\ufeff\x1a\x1e]+")
 
 
 def read_parquet(
-    file: IO[bytes], columns: list[WantedColumn], _: DataSettings
+    file: IO[bytes], columns: list[WantedColumn], row_groups: range | None
 ) -> Iterator[pa.Table]:
     parquet = pq.ParquetFile(file, buffer_size=PIECE_BYTES, pre_buffer=False)
     found = parquet.schema_arrow.names
+    blanks = [column.key for column in columns if column.skimmed]
+    columns = [column for column in columns if not column.skimmed]
     if dotted := nested_names(columns, found):
         roots = {name.split(".")[0] for name in dotted} | {*dotted}
         places = [find_column(root, found) for root in roots]
     else:
         places = [*locate(columns, found).values()]
     names = sorted({found[place] for place in places if place is not None})
-    groups = [parquet.metadata.row_group(group) for group in range(parquet.num_row_groups)]
-    row_bytes = sum(group.total_byte_size for group in groups) // max(1, parquet.metadata.num_rows)
+    row_groups = row_groups or range(parquet.num_row_groups)
+    groups = [parquet.metadata.row_group(group) for group in row_groups]
+    stored_rows = max(1, sum(group.num_rows for group in groups))
+    row_bytes = sum(group.total_byte_size for group in groups) // stored_rows
     rows = min(MOST_BATCH_ROWS, PIECE_BYTES // (row_bytes + 1) + 1)
-    for batch in parquet.iter_batches(rows, columns=names, use_threads=False):
-        yield pick_columns(pa.table(batch), columns)
+    for batch in parquet.iter_batches(rows, row_groups, names, use_threads=False):
+        table = pick_columns(pa.table(batch), columns)
+        picked = dict(zip(table.column_names, table.columns, strict=True))
+        yield pa.table(picked | {key: pa.repeat("", len(batch)) for key in blanks})
 
 
 def read_json(

@@ -8,17 +8,19 @@ its name. Rows of CSV files and workbooks also have `cells.DEPTH`.
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from scipy import sparse
 
 from mist_dist.corpus.columns import as_text, id_text, is_list, is_missing, to_arrow
 from mist_dist.corpus.ragged import offsets_of, spans, to_lists
-from mist_dist.corpus.read.files import read_files
 from mist_dist.corpus.read.frames import PIECE_BYTES, WantedColumn, even_pieces, pick_columns
+from mist_dist.corpus.read.parts import Parts
 from mist_dist.corpus.read.vectors import checked_vectors, vector_column
 from mist_dist.errors import InputError, quoted
 from mist_dist.settings.data import DataSettings
@@ -80,13 +82,32 @@ def for_source(settings: DataSettings, source: Any) -> DataSettings:
     return settings
 
 
+def listed(source: Any, settings: DataSettings) -> Any:
+    """The `Parts` of a path, URL, folder or glob, and any other source as it is."""
+    if isinstance(source, str | os.PathLike):
+        return Parts.find(os.fspath(source), settings)
+    return source
+
+
+def parts_of(source: Any) -> list[Any]:
+    """A listed source as several, in order."""
+    return source.apart() if isinstance(source, Parts) else [source]
+
+
 def read_rows(
-    source: Any, settings: DataSettings, needs_time: bool, needs_text: bool = True
+    source: Any,
+    settings: DataSettings,
+    needs_time: bool,
+    needs_text: bool = True,
+    skim: bool = False,
 ) -> Iterator[pa.Table]:
-    """The rows of a path, URL, folder, glob, DataFrame or `InMemory`, a few megabytes at a time."""
+    """The rows of files, a DataFrame or an `InMemory`, a few megabytes at a time.
+
+    With `skim`, the same rows come, but their texts may be empty.
+    """
     defaults = DataSettings()
     columns = [
-        WantedColumn("text", settings.text, "data.text"),
+        WantedColumn("text", settings.text, "data.text", skimmed=skim),
         WantedColumn(
             "time", settings.time, "data.time", needs_time or settings.time != defaults.time
         ),
@@ -95,13 +116,12 @@ def read_rows(
     ]
     if settings.vectors:
         columns.append(WantedColumn("vector", settings.vectors, "data.vectors", required=False))
-    if isinstance(source, InMemory):
+    if isinstance(source := listed(source, settings), InMemory):
         tables = _read_memory(source, columns[2:], needs_time)
-    elif not needs_text:
-        tables = _read_without_text(source, columns[1:], settings)
     else:
-        tables = even_pieces(_read_tables(source, columns, settings))
-    first = size = 0
+        read, wanted = (_read_tables, columns) if needs_text else (_read_without_text, columns[1:])
+        tables = chain.from_iterable(even_pieces(read(part, wanted)) for part in parts_of(source))
+    first, size = source.first_row if isinstance(source, Parts) else 0, 0
     for table in tables:
         if (given := column(table, "vector")) is not None:
             vectors, size = checked_vectors(given, first, size)
@@ -115,28 +135,29 @@ def column(rows: pa.Table, name: str) -> pa.Array | None:
     return to_arrow(rows[name]) if name in rows.column_names else None
 
 
+def shifted(rows: pa.Table, by: int) -> pa.Table:
+    """With that much added to their numbers."""
+    return rows.set_column(rows.schema.get_field_index("row"), "row", pc.add(rows["row"], by))
+
+
 def row_ids(rows: pa.Table) -> pa.Array:
     return id_text(column(rows, "id"), rows["row"].to_numpy())
 
 
-def _read_tables(
-    source: Any, columns: list[WantedColumn], settings: DataSettings
-) -> Iterator[pa.Table]:
+def _read_tables(source: Any, columns: list[WantedColumn]) -> Iterator[pa.Table]:
     if isinstance(source, pd.DataFrame | pa.Table):
         return iter([pick_columns(source, columns)])
-    if isinstance(source, str | os.PathLike):
-        return read_files(os.fspath(source), columns, settings)
+    if isinstance(source, Parts):
+        return source.tables(columns)
     raise InputError(f"a corpus must be a path or a DataFrame, not {type(source).__name__}")
 
 
-def _read_without_text(
-    source: Any, columns: list[WantedColumn], settings: DataSettings
-) -> Iterator[pa.Table]:
+def _read_without_text(source: Any, columns: list[WantedColumn]) -> Iterator[pa.Table]:
     """Every row gets an empty text. The id must be there if no other column has to."""
     if not any(each.required for each in columns):
         columns = [replace(each, required=each.key == "id") for each in columns]
-    tables = _read_tables(source, columns, settings)
-    return even_pieces(table.append_column("text", pa.repeat("", len(table))) for table in tables)
+    tables = _read_tables(source, columns)
+    return (table.append_column("text", pa.repeat("", len(table))) for table in tables)
 
 
 def _frame(metadata: Any) -> pd.DataFrame:

@@ -226,3 +226,16 @@ def day_orders(values: pa.Array) -> dict[bool | None, str]:
     either = (first <= 12) & (second <= 12) & (first != second)
     cases = {True: first > 12, False: second > 12, None: either}
     return {order: dates[int(case.argmax())].as_py() for order, case in cases.items() if case.any()}
+
+
+def joined_orders(
+    earlier: dict[bool | None, str], later: dict[bool | None, str]
+) -> dict[bool | None, str]:
+    """The `day_orders` of both. They must not contradict each other."""
+    orders = later | earlier
+    if True in orders and False in orders:
+        raise InputError(
+            f"the dates {orders[True]!r} and {orders[False]!r} have day and month in opposite "
+            "orders: spell them alike"
+        )
+    return orders

@@ -82,6 +82,14 @@ class TypeFinder:
         if self.formatted_dates and not _succeeds(self.formatted_dates.add, text):
             self.formatted_dates = None
 
+    def join(self, later: TypeFinder) -> None:
+        """As if this one had been given its values too."""
+        self.values, self.numbers = self.values + later.values, self.numbers + later.numbers
+        self.examples = later.examples | self.examples
+        self.fitting = [kind for kind in self.fitting if kind in later.fitting]
+        self.dates = _joined(self.dates, later.dates)
+        self.formatted_dates = _joined(self.formatted_dates, later.formatted_dates)
+
     def result(self) -> FeatureType:
         if not self.values:
             raise InputError(f"the feature {self.name!r} has no values")
@@ -114,9 +122,13 @@ def metadata_of(rows: pa.Table, types: dict[str, FeatureType]) -> pa.Table:
     return pa.table(columns)
 
 
-def _succeeds(function: Callable[[pa.Array], Any], text: pa.Array) -> bool:
+def _joined(earlier: AxisFinder | None, later: AxisFinder | None) -> AxisFinder | None:
+    return earlier if earlier and later and _succeeds(earlier.join, later) else None
+
+
+def _succeeds[Value](function: Callable[[Value], Any], value: Value) -> bool:
     try:
-        function(text)
+        function(value)
     except ValueError:
         return False
     return True

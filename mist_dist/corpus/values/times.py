@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from mist_dist.corpus.columns import to_arrow
-from mist_dist.corpus.values.dates import Reading, ambiguous, day_orders, read_times
+from mist_dist.corpus.values.dates import Reading, ambiguous, day_orders, joined_orders, read_times
 from mist_dist.corpus.values.zones import needs_usual_zones
 from mist_dist.errors import InputError, quoted, require, require_choice
 
@@ -205,12 +205,7 @@ class AxisFinder:
         """Take note of more values, and return a mask of those that are not missing."""
         date_format, day_first = self.spelling.date_format, self.spelling.day_first
         if date_format is None and day_first is None:
-            self.orders = day_orders(values) | self.orders
-            if True in self.orders and False in self.orders:
-                raise InputError(
-                    f"the dates {self.orders[True]!r} and {self.orders[False]!r} have day and "
-                    "month in opposite orders: spell them alike"
-                )
+            self.orders = joined_orders(self.orders, day_orders(values))
             day_first = True in self.orders
         reading = read_times(values, date_format, day_first)
         present = ~np.isnan(reading.numbers)
@@ -229,6 +224,18 @@ class AxisFinder:
             self.whole_days &= bool((moments == moments.astype("M8[D]")).all())
             present |= ~np.isnat(reading.moments)
         return present
+
+    def join(self, later: AxisFinder) -> None:
+        """As if this one had been given its values too."""
+        self.orders = joined_orders(self.orders, later.orders)
+        self.lowest, self.highest = min(self.lowest, later.lowest), max(self.highest, later.highest)
+        self.zones |= later.zones
+        self.zone_names |= later.zone_names
+        self.dated |= later.dated
+        self.clock |= later.clock
+        self.whole_numbers &= later.whole_numbers
+        self.whole_days &= later.whole_days
+        self.compact_dates &= later.compact_dates
 
     def doubt(self) -> str | None:
         """A warning, if the times are taken as plain numbers but look like dates."""
