@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, fields, replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ from mist_dist.corpus.text.tokens import Tokens
 from mist_dist.errors import InputError, require_choice
 from mist_dist.progress import Progress, log, withheld
 from mist_dist.settings.data import DataSettings
+from mist_dist.threads import side_by_side
 
 OF_ONE_FILE = "encoding", "format", "sheet"  # settings that a new file does not inherit
 
@@ -130,10 +132,11 @@ class Arrivals:
 
     def encoded(self) -> Iterator[Encoded]:
         """All of it, in this process."""
-        for section in self.sections(_surveyed_here):
-            for piece in section.pieces():
-                self.add((encoded := encode_piece(piece, self._summary, self.links)).tally)
-                yield encoded
+        pieces = chain.from_iterable(map(Section.pieces, self.sections(_surveyed_here)))
+        work = partial(encode_piece, summary=self._summary, links=self.links)
+        for encoded in side_by_side(work, pieces):
+            self.add(encoded.tally)
+            yield encoded
         self.check()
 
     def add(self, tally: Tally) -> None:

@@ -33,14 +33,15 @@ def scored[Result](
     A Ray worker reads the RUN itself, and maps only those parts of the word table that it needs.
     If `score` writes files, `marker` is one beside them, which every worker must see.
     """
-    with workers_of(cluster) as own, on_cores(own.threads):
-        if not cluster.uses_ray:
+    if not cluster.uses_ray:
+        with workers_of(cluster) as own, on_cores(own.threads):
             fitted = Fitted.load(run, torch.device(own.device))
             yield from map(partial(score, fitted), encode(fitted.summary, corpus, **layout))
-            return
+        return
+    arrivals = Arrivals(Fitted.load(run).summary, corpus, **layout)
+    with workers_of(cluster) as own:
         from mist_dist.service.ray.pipeline import Pipeline
 
-        arrivals = Arrivals(Fitted.load(run).summary, corpus, **layout)
         nodes = Tasks(timeout_seconds=own.timeout_seconds)
         if marker and not nodes.see_alike(partial(storage.exists, marker)):
             raise InputError("not every node sees the folder of --out: use a shared one, or a file")

@@ -4,7 +4,9 @@ import os
 import posixpath
 import re
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from itertools import groupby
 from pathlib import PurePosixPath
 
 from mist_dist import storage
@@ -21,6 +23,7 @@ MARKS = {
 }
 STORES = {"manifest.json": "model", "dataset.json": "dataset", UNFINISHED: "dataset"}
 MOST_MARK_BYTES = 1 << 25
+DELETES_AT_ONCE = 16  # on an object store, where each is a request
 
 # The paths that we write within each kind of folder.
 CORPUS_FILES = (
@@ -62,9 +65,17 @@ def remove_own(folder: storage.Url, pattern: str) -> None:
     fs, root = storage.resolve(folder)
     paths = {path: path[len(root) :].lstrip("/") for path in fs.find(root)}
     own = [path for path, name in paths.items() if re.fullmatch(pattern, _as_whole(name))]
-    for path in sorted(own, key=lambda path: (path.endswith(UNFINISHED), path[-5:] != ".json")):
+
+    def delete(path: str) -> None:
         with suppress(FileNotFoundError):
             fs.rm_file(path)
+
+    def turn(path: str) -> tuple[bool, bool]:
+        return path.endswith(UNFINISHED), not path.endswith(".json")
+
+    with ThreadPoolExecutor(DELETES_AT_ONCE if fs.async_impl else 1) as pool:
+        for _, together in groupby(sorted(own, key=turn), turn):
+            list(pool.map(delete, together))
     emptied = {inner for path in own for inner in PurePosixPath(paths[path]).parents}
     for inner in sorted(emptied | {PurePosixPath()}, reverse=True):
         storage.remove_if_empty(storage.join(folder, *inner.parts))

@@ -16,6 +16,7 @@ from mist_dist.corpus.build.prepare import prepare
 from mist_dist.corpus.build.tasks import Tasks
 from mist_dist.corpus.dataset import Dataset
 from mist_dist.corpus.encoding import encode
+from mist_dist.corpus.read import sources
 from mist_dist.corpus.read.sources import InMemory
 from mist_dist.corpus.summary import CorpusSummary
 from mist_dist.errors import InputError
@@ -299,3 +300,27 @@ def test_ray_workers_give_the_same_dataset(tmp_path, ray_cluster, corpus, monkey
         with pytest.raises(InputError, match=r"^the token 'xxx"):
             prepare(InMemory([["x" * 1001]], [1]), SETTINGS, tasks=Tasks(2))
     assert spread.fingerprint == unshared.fingerprint == alone.fingerprint
+
+
+@pytest.mark.services
+def test_ray_workers_read_their_own_parts(tmp_path, ray_cluster, s3_bucket, corpus, monkeypatch):
+    import ray
+
+    monkeypatch.setattr("mist_dist.corpus.read.parts.PART_BYTES", 3000)
+    rows = corpus.drop(columns="id").assign(time=corpus.time.where(corpus.index % 250 != 7))
+    for url in (urls := f"{s3_bucket}/rows.parquet", "memory://driver-only.parquet"):
+        rows.to_parquet(url, row_group_size=50)
+    vectors = [[1.0, np.inf if row == 555 else 0.0] for row in range(600)]
+    rows.assign(v=vectors).to_parquet(bad := tmp_path / "bad.parquet", row_group_size=50)
+    alone, read_here = prepare(urls[0], SETTINGS, out=tmp_path / "alone"), []
+    even = sources.even_pieces
+    monkeypatch.setattr(sources, "even_pieces", lambda t: read_here.append(1) or even(t))
+    with ray.init(ray_cluster.address, log_to_driver=False):
+        spread = prepare(urls[0], SETTINGS, out=tmp_path / "spread", tasks=Tasks(2))
+        assert len(read_here) == 1  # the first piece, for its language
+        unshared = prepare(urls[1], SETTINGS, out=tmp_path / "unshared", tasks=Tasks(2))
+        assert len(read_here) > 4
+        with pytest.raises(InputError, match="the vector of row 555"):
+            prepare(bad, DataSettings(vectors="v"), tasks=Tasks(2))
+    assert spread.fingerprint == unshared.fingerprint == alone.fingerprint
+    assert spread.dropped.equals(alone.dropped)

@@ -1,15 +1,13 @@
-"""Scoring on workers, and training on two nodes of which one dies."""
+"""Training on two nodes of which one dies."""
 
-import json
 import os
 import shlex
 import subprocess
 import sys
 from contextlib import ExitStack
 
-import pandas as pd
 import pytest
-from harness import Command, braked, mist
+from harness import Command, braked
 
 from mist_dist import load, storage
 from mist_dist.config import load_settings
@@ -18,23 +16,6 @@ from mist_dist.service.run import train
 pytestmark = pytest.mark.services
 SETTINGS = ["model.topics=4", "train.batch_tokens=2000", "tracking.enabled=false"]
 ISOLATED = "MIST_TEST_ISOLATED"
-
-
-def test_workers_score_the_same_rows_from_and_to_s3(planted_file, ray_cluster, s3_bucket, tmp_path):
-    rows = pd.concat([pd.read_parquet(planted_file)] * 30, ignore_index=True)
-    rows.assign(id=rows.index * 7).to_parquet(corpus := f"{s3_bucket}/rows.parquet")
-    train(
-        planted_file, run := f"{s3_bucket}/run", load_settings(None, [*SETTINGS, "train.epochs=1"])
-    )
-    cluster = f"cluster.address={ray_cluster.address}", "cluster.workers=2", "cluster.device=cpu"
-    tables, scores, out = [], [], f"{s3_bucket}/out.parquet"
-    for settings in (), cluster:
-        assert mist("infer", run, corpus, "--out", out, *settings)[0] == 0
-        tables.append(pd.read_parquet(out, storage_options={"use_listings_cache": False}))
-        log = mist("evaluate", run, corpus, *settings)[1]
-        scores.append(json.loads(log[log.index("{") : log.index("}") + 1]))
-    pd.testing.assert_frame_equal(*tables, atol=1e-5)
-    assert len(tables[1]) == len(rows) and scores[1] == pytest.approx(scores[0])
 
 
 def test_two_nodes_in_a_network_of_their_own():

@@ -11,10 +11,15 @@ from harness import Command, until
 from ray._private.state import state
 
 from mist_dist.corpus.build.tasks import Tasks
+from mist_dist.corpus.read.sources import InMemory
+from mist_dist.corpus.sections import Section
+from mist_dist.corpus.values.times import TimeAxis
 from mist_dist.errors import RunError
 from mist_dist.service.ray import cluster
 from mist_dist.service.ray.launch import _follow
+from mist_dist.service.ray.pipeline import Pipeline
 from mist_dist.service.ray.relay import Relay
+from mist_dist.settings.data import DataSettings
 from mist_dist.settings.service import ClusterSettings
 
 pytestmark = pytest.mark.services
@@ -26,11 +31,14 @@ def joined(ray_cluster):
         yield
 
 
-def test_prepare_gives_up_on_a_cluster_that_runs_no_task(joined):
+def test_prepare_and_scoring_give_up_on_a_cluster_that_runs_no_task(joined):
     held = ray.util.placement_group([{"CPU": 3}])
     assert held.wait(60)
     with pytest.raises(RunError, match="ran no task"):
         list(Tasks(2, timeout_seconds=1).map(abs, [1, 2]))
+    section = Section(0, InMemory(["war"]), DataSettings(), TimeAxis(), False, True)
+    with pytest.raises(RunError, match="ran no task"):
+        list(Pipeline(ClusterSettings(timeout_seconds=3), False).scored([section], object))
     ray.util.remove_placement_group(held)
 
 
