@@ -308,7 +308,8 @@ def test_ray_workers_read_their_own_parts(tmp_path, ray_cluster, s3_bucket, corp
 
     monkeypatch.setattr("mist_dist.corpus.read.parts.PART_BYTES", 3000)
     rows = corpus.drop(columns="id").assign(time=corpus.time.where(corpus.index % 250 != 7))
-    for url in (urls := f"{s3_bucket}/rows.parquet", "memory://driver-only.parquet"):
+    urls = f"{s3_bucket}/rows.parquet", "memory://driver-only.parquet"
+    for url in urls:
         rows.to_parquet(url, row_group_size=50)
     vectors = [[1.0, np.inf if row == 555 else 0.0] for row in range(600)]
     rows.assign(v=vectors).to_parquet(bad := tmp_path / "bad.parquet", row_group_size=50)
