@@ -51,7 +51,8 @@ class Pipeline:
     def _read(self, sections: list[Section], read: Callable[[Section], Any]) -> ray.data.Dataset:
         self._configure()
         here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
-        return ray.data.from_arrow(list(map(_packed, sections))).map_batches(
+        items = list(map(pickle.dumps, sections))
+        return ray.data.from_items(items, override_num_blocks=len(items)).map_batches(
             _reading,
             fn_args=[read],
             compute=ray.data.TaskPoolStrategy(self._width),
