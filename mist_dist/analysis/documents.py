@@ -14,6 +14,7 @@ from mist_dist.corpus.encoding import Encoded
 from mist_dist.training.fitted import Fitted
 
 UNDATED_LEVELS = (0.1, 0.3, 0.5, 0.7, 0.9)
+POOLED_PASSAGES = 10  # more gain nothing, and would let one text take any amount of memory
 
 
 def document_shares(fitted: Fitted, passages: Documents, owners: np.ndarray) -> np.ndarray:
@@ -32,8 +33,14 @@ def document_shares(fitted: Fitted, passages: Documents, owners: np.ndarray) -> 
 
 
 def next_words(fitted: Fitted, documents: Documents) -> np.ndarray:
-    """(documents, words): the distribution of one more word in each document."""
-    words, cut = len(fitted.summary.vocabulary), documents.cut(fitted.summary.settings.passage)
+    """(documents, words): the distribution of one more word in each document.
+
+    A mixture is linear in the shares, so only their mean over a text's passages matters, and that
+    is best inferred from the passages together.
+    """
+    pooled = POOLED_PASSAGES if fitted.network.plan.model.likelihood == "mixture" else 1
+    words = len(fitted.summary.vocabulary)
+    cut = documents.cut(pooled * fitted.summary.settings.passage)
     return _averaged(fitted, *cut, lambda part: fitted.predictor.next_words(part, words))
 
 
