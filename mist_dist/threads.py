@@ -6,8 +6,9 @@ piece and not at every operation, so a core that another program holds slows the
 """
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import chain, islice
@@ -52,7 +53,16 @@ def side_by_side[Item, Result](
     if shared is None or len(first) < 2:
         yield from map(function, chain(first, items))
         return
-    yield from shared[0].map(function, chain(first, items), buffersize=shared[1])
+    running: deque[Future[Result]] = deque()
+    try:
+        for item in chain(first, items):
+            running.append(shared[0].submit(function, item))
+            if len(running) > shared[1]:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    finally:  # unlike the pool's own map: whoever tidies up after an error must find all at rest
+        wait([each for each in running if not each.cancel()])
 
 
 def later[Result](work: Callable[[], Result]) -> Callable[[], Result]:

@@ -64,7 +64,7 @@ class Intake:
         if self.rows == sum(map(len, self._left_out)):
             problem = f"no row has a time in the column {self._settings.time!r}"
             problem += ", nor any text file a date in its name" * (self._settings.time == "time")
-            raise InputError(problem if self.rows else "the corpus has no rows")
+            raise InputError(problem)
 
     def axis(self, base: CorpusSummary | None) -> TimeAxis:
         times, settings = self._times, self._settings

@@ -1,7 +1,8 @@
 """Reading and tokenising a corpus: on each worker its own files, or else piece by piece."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from itertools import batched, chain
 from typing import Any
@@ -46,11 +47,11 @@ class CorpusReader:
     finds_types: bool
     folder: str | None
 
-    def begin(self, source: Any, tasks: Tasks) -> tuple[DataSettings, Iterator[Taken]]:
+    def begin(self, source: Any, tasks: Tasks) -> tuple[DataSettings, Generator[Taken]]:
         """The settings with the language settled, and all the rows in order."""
         pieces = read_rows(source := listed(source, self.settings), self.settings, self.needs_time)
         if (first := next(pieces, None)) is None:
-            return self.settings, iter([])
+            raise InputError("the corpus has no rows")
         reader = replace(self, settings=_with_language(self.settings, first))
         spread = isinstance(source, Parts) and source.most_readers >= min(
             tasks.workers, WORKERS_FED
@@ -80,17 +81,18 @@ class CorpusReader:
             taken.counter.merge()
             yield taken
 
-    def _by_workers(self, parts: list[Parts], tasks: Tasks) -> Iterator[Taken]:
+    def _by_workers(self, parts: list[Parts], tasks: Tasks) -> Generator[Taken]:
         done = 0
-        for part, results in zip(parts, tasks.streams(self._part, parts), strict=True):
-            first_row = done
-            try:
-                for taken in results:
-                    done += taken.intake.rows
-                    yield taken
-            except InputError:  # again, since the worker could not know the row's number
-                deque(self._part(replace(part, first_row=first_row)), 0)
-                raise
+        with closing(tasks.streams(self._part, parts)) as streams:
+            for part, results in zip(parts, streams, strict=True):
+                first_row = done
+                try:
+                    for taken in results:
+                        done += taken.intake.rows
+                        yield taken
+                except InputError:  # again, since the worker could not know the row's number
+                    deque(self._part(replace(part, first_row=first_row)), 0)
+                    raise
 
 
 def _with_language(settings: DataSettings, rows: pa.Table) -> DataSettings:

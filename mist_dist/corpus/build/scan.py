@@ -1,6 +1,7 @@
 """The only pass over the input: tokenise it, count its words, and set the pieces aside."""
 
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from operator import methodcaller
 from typing import Any
@@ -88,9 +89,10 @@ def scan(
     settings, stream = reader.begin(source, tasks)
     taken = reader.nothing(None if base is None else base.vocabulary.words)
     intake, counter, tokenised = taken.intake, taken.counter, taken.pieces
-    for each in stream:
-        taken.join(each)
-        progress("reading documents", intake.rows)
+    with closing(stream):
+        for each in stream:
+            taken.join(each)
+            progress("reading documents", intake.rows)
     intake.require_rows()
     counter.merge()
     if resumed and (found := sum(piece.rows for piece in tokenised if piece.found)):

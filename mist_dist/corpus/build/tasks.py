@@ -1,11 +1,11 @@
 """Running a function over the pieces of a corpus, here or on a Ray cluster."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import batched, chain
+from itertools import batched, chain, islice
 from logging import LogRecord
 from typing import Any
 
@@ -15,6 +15,7 @@ from mist_dist.progress import log, withheld
 from mist_dist.threads import side_by_side
 
 LARGEST_BUNDLE = 16
+ENDING_SECONDS = 10  # that cancelled tasks are waited for
 
 
 @dataclass(frozen=True)
@@ -27,26 +28,37 @@ class Tasks:
 
     def map[Result](
         self, function: Callable[[Any], Result], items: Iterable[Any]
-    ) -> Iterator[Result]:
+    ) -> Generator[Result]:
         """In order. Items and results travel through Ray."""
         if self.workers == 1:
             yield from side_by_side(function, items)
             return
         bundles = batched(items, self.bundle, strict=False)
-        for results in self.streams(partial(_bundled, function), bundles):
-            yield from chain.from_iterable(results)
+        with closing(self.streams(partial(_bundled, function), bundles)) as streams:
+            for results in streams:
+                yield from chain.from_iterable(results)
 
     def streams[Result](
         self, function: Callable[[Any], Iterator[Result]], items: Iterable[Any]
-    ) -> Iterator[Iterator[Result]]:
-        """What a Ray task yields for each item. The timeout is for each result, not for all."""
-        task: Any = _joined_ray().remote(outcomes)
-        running: deque[Any] = deque()
-        for item in items:
-            running.append(task.remote(function, item))
-            if len(running) > self.workers:
-                yield self._results(running.popleft())
-        yield from map(self._results, running)
+    ) -> Generator[Iterator[Result]]:
+        """What a Ray task yields for each item. The timeout is for each result, not for all.
+
+        Closing it ends the tasks, so that none writes into a folder that has been tidied.
+        """
+        ray, running = _joined_ray(), deque[Any]()
+        task = ray.remote(outcomes)
+        started = (task.remote(function, item) for item in items)
+        try:
+            running.extend(islice(started, self.workers))
+            while running:
+                running.extend(islice(started, 1))
+                yield self._results(running[0])
+                running.popleft()
+        finally:
+            for stream in running:
+                ray.cancel(stream, force=True)
+            ends = [stream.completed() for stream in running]
+            ray.wait(ends, num_returns=len(ends), timeout=ENDING_SECONDS)
 
     def starmap[Result](
         self, function: Callable[..., Result], calls: Iterable[Any]

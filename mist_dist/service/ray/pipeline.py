@@ -1,13 +1,11 @@
 """Reading and scoring the sections of new input with Ray Data."""
 
 import logging
-import pickle
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
-import pyarrow as pa
 import ray
 import ray.data
 from ray.data.exceptions import ExecutionTimeoutError
@@ -16,10 +14,12 @@ from mist_dist.corpus.build.tasks import Outcome, no_progress, outcomes
 from mist_dist.corpus.sections import Glance, Piece, Section
 from mist_dist.settings.service import ClusterSettings
 
+type Record = dict[str, Any]
+
 
 @dataclass(frozen=True)
 class Pipeline:
-    """Tasks read and actors score. Each row of a Ray dataset is one pickled `Outcome`."""
+    """Tasks read and actors score. Each row of a Ray dataset is one Python object."""
 
     cluster: ClusterSettings
     shared: bool  # every node sees the input. Otherwise the readers stay on this one
@@ -33,14 +33,12 @@ class Pipeline:
         self, sections: list[Section], scorer: Callable[[], Callable[[Piece], Result]]
     ) -> Iterator[Result]:
         """In order. Each actor calls `scorer` once, for the function that it applies."""
-        scored = self._read(sections, Section.pieces).map_batches(
+        scored = self._read(sections, Section.pieces).flat_map(
             _Scoring,
             fn_constructor_args=[scorer],
             compute=ray.data.ActorPoolStrategy(max_size=self._width, initial_size=self._width),
             num_cpus=1,
             num_gpus=(self.cluster.device == "cuda") / (self.cluster.threads or 1),
-            batch_size=None,
-            batch_format="pyarrow",
         )
         return map(Outcome.opened, self._run(scored))
 
@@ -51,15 +49,11 @@ class Pipeline:
     def _read(self, sections: list[Section], read: Callable[[Section], Any]) -> ray.data.Dataset:
         self._configure()
         here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
-        items = list(map(pickle.dumps, sections))
-        return ray.data.from_items(items, override_num_blocks=len(items)).map_batches(
-            _reading,
-            fn_args=[read],
+        return ray.data.from_items(sections, override_num_blocks=len(sections)).flat_map(
+            partial(_rows, function=read),
             compute=ray.data.TaskPoolStrategy(self._width),
             num_cpus=0,  # or the actors could leave none
             label_selector=None if self.shared else here,
-            batch_size=None,
-            batch_format="pyarrow",
         )
 
     def _configure(self) -> None:
@@ -72,8 +66,7 @@ class Pipeline:
 
     def _run(self, dataset: ray.data.Dataset) -> Iterator[Outcome[Any]]:
         try:
-            for block in dataset.iter_batches(batch_size=None, batch_format="pyarrow"):
-                yield from _unpacked(block)
+            yield from (row["item"] for row in dataset.iter_rows())
         except ExecutionTimeoutError:
             raise no_progress(self.cluster.timeout_seconds) from None
 
@@ -82,23 +75,13 @@ class _Scoring:
     def __init__(self, scorer: Callable[[], Callable[[Piece], Any]]) -> None:
         self._scorer = cache(scorer)
 
-    def __call__(self, block: pa.Table) -> Iterator[pa.Table]:
-        for read in _unpacked(block):
-            yield from map(_packed, outcomes(self._score, read))
+    def __call__(self, row: Record) -> Iterator[Record]:
+        return _rows(row, self._score)
 
     def _score(self, read: Outcome[Piece]) -> Iterator[Any]:
         yield self._scorer()(read.opened())
 
 
-def _reading(block: pa.Table, read: Callable[[Section], Iterator[Any]]) -> Iterator[pa.Table]:
-    for section in _unpacked(block):
-        yield from map(_packed, outcomes(read, section))
-
-
-def _packed(item: object) -> pa.Table:
-    return pa.table({"item": pa.array([pickle.dumps(item)], pa.large_binary())})
-
-
-def _unpacked(block: pa.Table) -> Iterator[Any]:
-    for column in block.columns:  # an empty block has none
-        yield from (pickle.loads(item.as_buffer()) for item in column)
+def _rows(row: Record, function: Callable[[Any], Iterator[Any]]) -> Iterator[Record]:
+    for outcome in outcomes(function, row["item"]):
+        yield {"item": outcome}

@@ -1,6 +1,7 @@
 import logging
 import pickle
 import re
+import time
 from collections import Counter
 from dataclasses import replace
 from datetime import date
@@ -13,6 +14,7 @@ from scipy import sparse
 
 from mist_dist import storage
 from mist_dist.corpus.build.prepare import prepare
+from mist_dist.corpus.build.shelf import Shelved
 from mist_dist.corpus.build.tasks import Tasks
 from mist_dist.corpus.dataset import Dataset
 from mist_dist.corpus.encoding import encode
@@ -21,6 +23,7 @@ from mist_dist.corpus.read.sources import InMemory
 from mist_dist.corpus.summary import CorpusSummary
 from mist_dist.errors import InputError
 from mist_dist.settings.data import DataSettings
+from mist_dist.threads import using
 
 SETTINGS = DataSettings(min_df=2, passage=10, holdout=0.05)
 
@@ -269,6 +272,16 @@ def test_damage_and_other_versions_are_refused(tmp_path, corpus):
         Dataset.open(tmp_path)
 
 
+def test_bad_input_leaves_nothing_although_other_threads_were_at_work(
+    tmp_path, corpus, small_pieces, monkeypatch
+):
+    write = Shelved.write
+    monkeypatch.setattr(Shelved, "write", lambda *given: time.sleep(0.3) or write(*given))
+    with using(2), pytest.raises(InputError, match="the token 'xxx"):
+        prepare(corpus.assign(text=[["x" * 1001], *corpus.text[1:]]), SETTINGS, out=tmp_path / "a")
+    assert not any(tmp_path.iterdir())
+
+
 def test_progress_is_logged(corpus, caplog, monkeypatch):
     monkeypatch.setattr("mist_dist.progress.REPORT_SECONDS", 0)
     with caplog.at_level(logging.INFO, "mist_dist"):
@@ -322,6 +335,7 @@ def test_ray_workers_read_their_own_parts(tmp_path, ray_cluster, s3_bucket, corp
         unshared = prepare(urls[1], SETTINGS, out=tmp_path / "unshared", tasks=Tasks(2))
         assert len(read_here) > 4
         with pytest.raises(InputError, match="the vector of row 555"):
-            prepare(bad, DataSettings(vectors="v"), tasks=Tasks(2))
+            prepare(bad, DataSettings(vectors="v"), out=tmp_path / "refused", tasks=Tasks(2))
+    assert not (tmp_path / "refused").exists()
     assert spread.fingerprint == unshared.fingerprint == alone.fingerprint
     assert spread.dropped.equals(alone.dropped)
