@@ -47,7 +47,9 @@ def best_documents(
         shares = document_shares(fitted, encoded.passages(chosen)[0], np.arange(len(chosen)))
         scores = shares[:, place] * weights[chosen]
         order = np.argsort(-scores, kind="stable")
-        order = order[np.sort(np.unique(owners[chosen[order]], return_index=True)[1])][: 20 * top]
+        ranked = owners[chosen][order]
+        firsts = np.unique(ranked, return_index=True)[1]
+        order = order[np.sort(firsts)][: 20 * top]
         rows = owners[chosen[order]]
         found = {
             "id": encoded.ids.take(rows).to_pandas(),

@@ -131,7 +131,8 @@ def _by_period(
     at_rows, at_starts = (
         shares_over_time(fitted, t, level).cpu().numpy() for t in (middles, starts)
     )
-    sums = census.total(at_rows.swapaxes(0, 1) * census.documents[:, None, None], starts, stops)
+    weighted = at_rows.swapaxes(0, 1) * census.documents[:, None, None]
+    sums = census.total(weighted, starts, stops)
     documents = census.total(census.documents, starts, stops)[:, None]
     return starts, np.where(documents > 0, sums.swapaxes(0, 1) / documents.clip(min=1), at_starts)
 

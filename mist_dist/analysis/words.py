@@ -122,7 +122,7 @@ def trajectory_grid(fitted: Fitted, lives: Lives, word: int, topic: int) -> np.n
     if factors is not None:
         own = np.flatnonzero(factors.words == word)
         largest = np.argsort(-factors.logs[own])[:MOST_STEPS]
-        times = factors.times[own[largest]]
+        times = factors.times[own][largest]
         after = np.searchsorted(trend.first, times)
         grid = np.append(grid, trend.first.take([after - 1, after], mode="clip"))
     return fitted.rounded(grid.clip(*lives.spans[topic]))
@@ -137,7 +137,8 @@ def uses_by_topic(fitted: Fitted, lives: Lives, ids: np.ndarray) -> np.ndarray:
     trained = Lives(fitted.trained) if fitted.edits.homes else lives
     factors = np.exp(fitted.factors.at(ids[:, None], trained.times)) if fitted.factors else 1
     written = np.broadcast_to(factors, (len(ids), len(trained.times)))
-    uses = np.einsum("wt,tk,tkw->wk", written, trained.written, chances[trained.cells(grid)])
+    at_times = chances[trained.cells(grid)]
+    uses = np.einsum("wt,tk,tkw->wk", written, trained.written, at_times)
     return fitted.shown.totals(uses)
 
 

@@ -1,6 +1,8 @@
 """The `mist` command's arguments. Nothing heavy is imported until a command runs."""
 
 import argparse
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -117,6 +119,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     log.setLevel(logging.INFO)
     log.propagate = False
 
+    atexit.register(gc.freeze)  # or exiting takes a second, to collect what torch has imported
     # Idle OpenMP threads spin for long by default, and crawl if another program wants a core.
     os.environ.setdefault("GOMP_SPINCOUNT", "2000")
     from mist_dist import storage

@@ -17,7 +17,8 @@ def offsets_of(lengths: np.ndarray) -> np.ndarray:
 def positions(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """The ranges [start, start + length), end to end."""
     offsets = offsets_of(lengths)
-    flat = np.repeat(starts - offsets[:-1], lengths)
+    shifts = starts - offsets[:-1]
+    flat = np.repeat(shifts, lengths)
     flat += np.arange(offsets[-1])
     return flat
 
@@ -66,8 +67,10 @@ def distinct_per_row(values: np.ndarray, offsets: np.ndarray, size: int) -> np.n
     for start, stop in spans(offsets, SORT_TOKENS):
         kind: type[np.signedinteger] = np.int32 if (stop - start) << bits < 2**31 else np.int64
         rows = np.arange(stop - start, dtype=kind) << bits
-        keys = np.repeat(rows, np.diff(offsets[start : stop + 1]))
-        keys |= values[offsets[start] : offsets[stop]]
+        bounds = offsets[start : stop + 1]
+        lengths, own = np.diff(bounds), values[bounds[0] : bounds[-1]]
+        keys = np.repeat(rows, lengths)
+        keys |= own
         keys.sort()
         distinct.append(keys.compress(first_of_run(keys)) & ((1 << bits) - 1))
     return np.concatenate(distinct, dtype=np.int32)

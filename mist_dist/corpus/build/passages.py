@@ -133,6 +133,7 @@ class Passages:
 def _draw(sizes: list[int], most: int, random: np.random.Generator) -> list[np.ndarray]:
     """Ascending places in pieces of those sizes, drawn evenly from all of them."""
     bounds = offsets_of(np.array(sizes))
-    wanted = np.sort(random.choice(bounds[-1], min(bounds[-1], most), replace=False))
+    total = sum(sizes)
+    wanted = np.sort(random.choice(total, min(total, most), replace=False))
     parts = np.split(wanted, np.searchsorted(wanted, bounds[1:-1]))
     return [part - first for part, first in zip(parts, bounds[:-1], strict=True)]

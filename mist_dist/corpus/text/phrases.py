@@ -17,7 +17,8 @@ def add_phrases(
     """After each word, add the phrases it opens: kept words with nothing dropped between them."""
     opens_document = np.zeros(offsets[-1] + 1, bool)
     opens_document[offsets] = True
-    joins_next = np.append((np.diff(places) == 1) & ~opens_document[places[1:]], False)
+    joined = (np.diff(places) == 1) & ~opens_document[places[1:]]
+    joins_next = np.append(joined, False)
     all_words, all_codes, all_places = [words], [codes], [places]
     firsts, shorter, shorter_codes = np.arange(len(codes)), words, codes
     for length in range(2, longest + 1):

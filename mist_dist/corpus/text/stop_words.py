@@ -71,7 +71,8 @@ def commonest_language(words: pa.Array, counts: np.ndarray) -> str:
     """The language with the most stop words among these, or English if there are hardly any."""
     lists, places = _lists(), _places(words)
     # One word proves nothing, however often it occurs: "war" is a stop word in Breton.
-    varied = lists.holds[places[counts > 0]].sum(axis=0) > 1
+    used = places[counts > 0]
+    varied = lists.holds[used].sum(axis=0) > 1
     hits = counts @ lists.signals[places] * varied
     return LANGUAGES[hits.argmax()] if hits.max() > 0.05 * counts.sum() else "en"
 

@@ -37,7 +37,9 @@ class Series:
     def evidence(self, roughness: Roughness) -> np.ndarray:
         """The log marginal likelihood, less a constant."""
         steps = self._forward(roughness)
-        return np.asarray(sum(np.log(total) + error**2 / total for error, total, *_ in steps)) / -2
+        costs = (np.log(total) + error**2 / total for error, total, *_ in steps)
+        cost = sum(costs)
+        return np.asarray(cost) / -2
 
     def smoothed(self, roughness: Roughness) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The level's posterior mean and variance, and the squared z-score of a jump before it."""

@@ -53,10 +53,13 @@ class GroupWords:
         by_word = sparse.csr_array((entries[0], self._word[self._pairs], sample.offsets)).T.tocsr()
         mine, everyone = by_pair[chosen] @ members, (by_word[words] @ members)[places]
         tokens = np.zeros((self._groups.max() + 1, members.shape[1]), np.float32)
-        np.add.at(tokens, self._groups, members * sample.lengths[:, None])
+        weighted = members * sample.lengths[:, None]
+        np.add.at(tokens, self._groups, weighted)
         totals, written = tokens.sum(0) + 1e-6, tokens[self._group[chosen]]
         rates = (everyone - mine + PRIOR_TOKENS * everyone / totals) / (
             totals - written + PRIOR_TOKENS
         )
         due = OWN_RATIO * (written * rates.clip(min=0)).sum(1)
-        return self._keys[chosen[self._counts[chosen] > due + SURE * np.sqrt(due + 1)]]
+        bar = due + SURE * np.sqrt(due + 1)
+        beyond = self._counts[chosen] > bar
+        return self._keys[chosen][beyond]

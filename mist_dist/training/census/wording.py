@@ -58,7 +58,8 @@ def _factors(
 ) -> np.ndarray:
     """One group's topics, words and logs, (3, entries). `chances` is (grid, words, topics)."""
     written = np.zeros_like(chances[:, 0])
-    np.add.at(written, slots, shares * passages.lengths[:, None])
+    tokens = shares * passages.lengths[:, None]
+    np.add.at(written, slots, tokens)
     used = np.unique(slots)
     due = np.einsum("gwk,gk->wk", chances[used], written[used]) + 1e-9
     passages = passages.keep_tokens(np.isin(passages.words, words))
@@ -81,5 +82,7 @@ def _factors(
 def _ratios(seen: np.ndarray, due: np.ndarray, clumping: np.ndarray) -> np.ndarray:
     """1, but where the quasi-Poisson deviance rules out chance."""
     deviance = 2 * (xlogy(seen, seen / due) - seen + due)
-    ratios = (seen + PRIOR_COUNT) / (due + PRIOR_COUNT * np.minimum(1, due / seen.clip(min=1e-9)))
+    explained = due / seen.clip(min=1e-9)
+    smoothed = due + PRIOR_COUNT * explained.clip(max=1)
+    ratios = (seen + PRIOR_COUNT) / smoothed
     return np.where(deviance > DEVIANCE * clumping.clip(min=1), ratios, 1).astype(np.float32)

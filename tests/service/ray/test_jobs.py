@@ -109,7 +109,8 @@ def test_a_job_survives_its_workers_and_driver(
     assert saved_names(f"{out}/checkpoints")
 
     # With a fixed number, Ray does not wait for the dead run's reservation to expire.
-    with Command(*arguments, "cluster.workers=2", "cluster.min_workers=2") as second:
+    fixed = "cluster.workers=2", "cluster.min_workers=2"
+    with Command(*arguments, *fixed, "checkpoint.every_seconds=10") as second:
         assert second.wait() == 0
     assert re.search(r"Resuming from step \d+ on 2 cpu workers", second.log)
     assert "rows-0001-000000000.safetensors" in Checkpoint.open(f"{out}/model").files
