@@ -144,3 +144,17 @@ def test_the_smallest_corpus_trains(likelihood):
 def test_bad_arguments_are_named(arguments, message):
     with pytest.raises(InputError, match=message):
         Mist(**arguments).fit(DOCUMENTS, TIMES)
+
+
+def test_a_long_text_is_judged_by_its_passages_together():
+    planted, rng = Planted(), np.random.default_rng(0)
+    shares = rng.dirichlet([0.5] * 4, 400)
+    documents = planted.documents(shares, rng, 100)
+    model = Mist(4, epochs=5, min_df=1, settings={"data.passage": 10}).fit(documents, [2000] * 400)
+    truth = (shares @ planted.distributions)[:50, np.argsort(planted.words)]
+    order = np.argsort(model.vocabulary_)
+    whole = model.predict_words(documents[:50], [2000] * 50)
+    passages = [text[at : at + 10] for text in documents[:50] for at in range(0, 100, 10)]
+    apart = model.predict_words(passages, [2000] * 500).reshape(50, 10, -1).mean(1)
+    errors = [np.abs(each[:, order] - truth).sum(1).mean() for each in (whole, apart)]
+    assert errors[0] < 0.9 * errors[1]
