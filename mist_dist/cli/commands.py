@@ -207,7 +207,6 @@ def infer(args: Namespace) -> None:
         with closing(score(share_table)) as tables:
             return output.emit_pieces(tables, args.out)
     folder = storage.absolute(args.out)
-
     with output.new_folder(folder) as marker:
         if not list(score(partial(_write_shares, folder), marker=marker)):
             raise InputError("the input has no rows")

@@ -10,6 +10,7 @@ from planted_metadata import communities
 
 from mist_dist import KernelTopicModel, storage
 from mist_dist.cli import commands, parse
+from mist_dist.corpus.build.tasks import Tasks
 from mist_dist.errors import InputError
 
 pytestmark = pytest.mark.services
@@ -27,7 +28,9 @@ def cluster(ray_cluster, monkeypatch):
         yield f"cluster.address={ray_cluster.address}", "cluster.threads=1", "cluster.device=cpu"
 
 
-def test_workers_score_the_same_rows_from_and_to_s3(cluster, s3_bucket, tmp_path, capsys):
+def test_workers_score_the_same_rows_from_and_to_s3(
+    cluster, s3_bucket, tmp_path, capsys, monkeypatch
+):
     documents, ids, links = communities(300)
     rows = ids.assign(text=documents, time=np.arange(300) % 10)
     model = KernelTopicModel(3, epochs=1).fit(documents, rows.time, metadata=ids, links=links)
@@ -49,6 +52,7 @@ def test_workers_score_the_same_rows_from_and_to_s3(cluster, s3_bucket, tmp_path
 
     with pytest.raises(InputError, match="not every node sees"):
         mist("infer", *given, "--out", "memory://shares/", *spread)
+    monkeypatch.setattr(Tasks, "see_alike", lambda *_: False)  # the readers stay on this node
     scores = []
     for settings in (), spread:
         capsys.readouterr()
