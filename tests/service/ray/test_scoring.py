@@ -52,12 +52,13 @@ def test_workers_score_the_same_rows_from_and_to_s3(
 
     with pytest.raises(InputError, match="not every node sees"):
         mist("infer", *given, "--out", "memory://shares/", *spread)
-    monkeypatch.setattr(Tasks, "see_alike", lambda *_: False)  # the readers stay on this node
     scores = []
-    for settings in (), spread:
-        capsys.readouterr()
-        mist("evaluate", *given, *settings)
-        scores.append(json.loads(capsys.readouterr().out))
+    with monkeypatch.context() as patch:
+        patch.setattr(Tasks, "see_alike", lambda *_: False)  # the readers stay on this node
+        for settings in (), spread:
+            capsys.readouterr()
+            mist("evaluate", *given, *settings)
+            scores.append(json.loads(capsys.readouterr().out))
     assert scores[1] == pytest.approx(scores[0])
 
     rows.assign(time=["never"] * 300).to_parquet(bad := tmp_path / "bad.parquet")
